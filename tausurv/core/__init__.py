@@ -1,0 +1,1 @@
+"""What every estimator stands on: errors, checks of options, compiled kernels and the result base class."""

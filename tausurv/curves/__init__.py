@@ -1,0 +1,1 @@
+"""Estimates that need no model: survival, cumulative hazard, incidence, and tests between groups."""

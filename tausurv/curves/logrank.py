@@ -1,0 +1,139 @@
+"""The log-rank test and its weighted forms."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tausurv.core import assumptions, options
+from tausurv.core.arrays import Floats, Ints
+from tausurv.core.distributions import chi_square_p_value
+from tausurv.core.errors import InputError, listing
+from tausurv.core.kernels import kernel
+from tausurv.core.linalg import quadratic_form
+from tausurv.core.result import Result
+from tausurv.curves.curve import labels
+from tausurv.curves.kaplan_meier import product_limit
+from tausurv.data.frame import model_frame
+from tausurv.data.surv import Surv
+from tausurv.risksets import count, risk_sets
+
+MAX_GROUPS = 1_000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class LogRank(Result):
+    name: str
+    statistic: float
+    df: int
+    groups: tuple[str, ...]
+    size: Ints
+    observed: Floats
+    expected: Floats
+    vcov: Floats
+    """The covariance of observed − expected."""
+
+    @property
+    def p_value(self) -> float:
+        return float(chi_square_p_value(self.statistic, self.df)) if self.df else 1.0
+
+    @property
+    def table(self) -> pd.DataFrame:
+        group = labels(np.arange(len(self.groups)), self.groups)
+        return pd.DataFrame({"group": group, "n": self.size, "observed": self.observed, "expected": self.expected})
+
+    def _heading(self) -> str:
+        return self.name
+
+    def _footer(self) -> tuple[str, ...]:
+        return (f"Chi-square = {self.statistic:.5g} on {self.df} degrees of freedom, p = {self.p_value:.4g}.",)
+
+
+def logrank(response: str | Surv, data: Any = None, *, strata: Any = None, rho: float = 0, gamma: float = 0) -> LogRank:
+    """Test whether groups share one hazard, within strata, by comparing observed and expected events.
+
+    Each time is weighted by S^rho (1 − S)^gamma, where S is its stratum's pooled Kaplan-Meier estimate just before it.
+    `rho=1` stresses early differences, and `gamma=1` late ones.
+
+    Mantel, Cancer Chemotherapy Reports 50 (1966); Harrington and Fleming, Biometrika 69 (1982).
+    R: `survival::survdiff`.
+    """
+    rho, gamma = options.number("rho", rho), options.number("gamma", gamma, 0, closed=True)
+    frame = model_frame(response, data, specials=("strata",), strata=strata)
+    groups = frame.groups()
+    if groups is None or len(groups.levels) < 2:
+        found = f"only {listing(groups.levels)}" if groups else "none"
+        raise InputError(f"The log-rank test compares two groups or more, and there is {found}.")
+    if (k := len(groups.levels)) > MAX_GROUPS:
+        raise InputError(f"There are {k:,} groups, and the limit is {MAX_GROUPS:,}. Is the variable continuous?")
+    if frame.outcome.start is not None:
+        raise InputError("The log-rank test takes Surv(time, status). For (start, stop] rows, use cox.")
+    if not frame.outcome.status.any():
+        raise InputError("There are no events, so the groups cannot be compared.")
+
+    sets, weight = risk_sets(frame.outcome, frame.strata), None
+    if rho or gamma:
+        counts = count(sets)
+        before = counts.previous(product_limit(counts)[0], 1.0)
+        weight = before**rho * (1 - before) ** gamma
+    size, observed, expected, vcov = np.zeros(k, np.int64), np.zeros(k), np.zeros(k), np.zeros((k, k))
+    group = groups.values.astype(np.int16)[sets.order]
+    _compare(sets.status, group, sets.first, sets.bounds, weight, size, observed, expected, vcov)
+    statistic, df = quadratic_form(observed - expected, vcov)
+    name = f"Fleming-Harrington test (rho = {rho:g}, gamma = {gamma:g})" if rho or gamma else "Log-rank test"
+    return LogRank(
+        **frame.about(),
+        assumptions=(
+            assumptions.INDEPENDENT_CENSORING,
+            assumptions.INDEPENDENT_ROWS,
+            "The test can miss a difference when the hazards cross.",
+        ),
+        name=name + ", stratified" * (frame.strata is not None),
+        statistic=statistic,
+        df=df,
+        groups=groups.levels,
+        size=size,
+        observed=observed,
+        expected=expected,
+        vcov=vcov,
+    )
+
+
+@kernel
+def _compare(
+    status: Ints,
+    group: Ints,
+    first: Ints,
+    bounds: Ints,
+    weight: Floats | None,
+    size: Ints,
+    observed: Floats,
+    expected: Floats,
+    vcov: Floats,
+) -> None:
+    k = len(size)
+    n_risk = np.zeros(k)
+    for stratum in range(len(bounds) - 1):
+        n_risk[:] = 0.0
+        end = first[bounds[stratum + 1]]
+        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            w, d, n = 1.0 if weight is None else weight[j], 0, end - first[j]
+            for i in range(first[j], first[j + 1]):
+                n_risk[group[i]] += 1.0
+                observed[group[i]] += w * status[i]
+                d += status[i]
+            rate = w * d / n
+            spread = rate * w * (n - d) / (n * max(n - 1.0, 1.0))
+            for a in range(k):
+                expected[a] += rate * n_risk[a]
+                for b in range(a):
+                    vcov[a, b] -= spread * n_risk[a] * n_risk[b]
+        for a in range(k):
+            size[a] += int(n_risk[a])
+    # Each row sums to zero, which gives the diagonal without cancellation.
+    for a in range(k):
+        for b in range(a):
+            vcov[b, a] = vcov[a, b]
+            vcov[a, a] -= vcov[a, b]
+            vcov[b, b] -= vcov[a, b]

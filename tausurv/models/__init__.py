@@ -1,0 +1,1 @@
+"""Regression models, and the Newton solver that they share."""

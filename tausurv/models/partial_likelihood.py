@@ -1,0 +1,271 @@
+"""Cox's partial likelihood, with Efron's or Breslow's handling of ties."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tausurv.core.arrays import Floats, Ints
+from tausurv.core.kernels import kernel
+from tausurv.models.newton import Point
+from tausurv.risksets import RiskSets
+from tausurv.risksets.counts import add_exactly
+
+_BLOCK = 256  # rows of a buffer whose cross-product goes to BLAS
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLikelihood:
+    """`x` and `offset` are in the risk sets' order, and centred within each stratum."""
+
+    sets: RiskSets
+    x: Floats
+    offset: Floats | None
+    efron: bool
+
+    def __call__(self, beta: Floats) -> Point:
+        sets, p = self.sets, len(beta)
+        risk, linear = self._risk(beta)
+        hazard, between, gross, score = np.zeros((len(sets.time), 2)), np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
+        logs = self._backward(risk, hazard, between, None)
+        risk *= self._exposure(hazard)
+        _second_moments(self.x, sets.status, sets.weight, risk, score, gross)
+        return Point(linear - logs, score, gross - between, gross.diagonal())
+
+    def score_residuals(self, beta: Floats) -> Floats:
+        """Each row's share of the score, times its weight, in the risk sets' order."""
+        sets, p = self.sets, len(beta)
+        risk, _ = self._risk(beta)
+        hazard, means = np.zeros((len(sets.time), 2)), np.zeros((len(sets.time), 3, p))
+        self._backward(risk, hazard, np.zeros((p, p)), means)
+        residuals = np.empty_like(self.x)
+        rows = (self.x, sets.status, sets.weight, risk, self._exposure(hazard))
+        _score_residuals(*rows, sets.first, sets.bounds, sets.entry, means, residuals)
+        return residuals
+
+    def _risk(self, beta: Floats) -> tuple[Floats, float]:
+        """Each row's weight × exp(η), and the events' weighted sum of η."""
+        risk, sets = np.empty(len(self.x)), self.sets
+        linear = _linear(self.x, beta, self.offset, sets.status, sets.weight, risk)
+        np.exp(risk, out=risk)
+        if sets.weight is not None:
+            risk *= sets.weight
+        return risk, linear
+
+    def _backward(self, risk: Floats, hazard: Floats, between: Floats, means: Floats | None) -> float:
+        sets = self.sets
+        rows = (self.x, sets.status, sets.weight, risk)
+        return _backward(*rows, sets.first, sets.bounds, sets.entering, self.efron, hazard, between, means)
+
+    def _exposure(self, hazard: Floats) -> Floats:
+        """The baseline hazard that each row was exposed to. `hazard` is used up."""
+        sets, exposure = self.sets, np.empty(len(self.x))
+        _exposure(sets.status, sets.first, sets.bounds, sets.entry, hazard, exposure)
+        return exposure
+
+
+def centre(sets: RiskSets, x: Floats) -> Floats:
+    """Subtract, in place, the mean of each stratum's events, and return those means.
+
+    The likelihood is unchanged. At its maximum this is also the mean of the risk sets' means, so the information loses
+    the least to cancellation, and exp(η) stays far from overflow.
+    """
+    centres = np.zeros((len(sets.bounds) - 1, x.shape[1]))
+    _centre(x, sets.status, sets.first[sets.bounds], centres)
+    return centres
+
+
+@kernel
+def _centre(x: Floats, status: Ints, rows: Ints, centres: Floats) -> None:
+    for stratum in range(len(centres)):
+        begin, end, mean = rows[stratum], rows[stratum + 1], centres[stratum]
+        anchor, events = begin + np.argmax(status[begin:end]), 0
+        for i in range(begin, end):
+            events += status[i]
+            for k in range(x.shape[1]):
+                mean[k] += status[i] * (x[i, k] - x[anchor, k])  # so that a constant column becomes exactly 0
+        for k in range(x.shape[1]):
+            mean[k] = x[anchor, k] + mean[k] / max(events, 1)
+        for i in range(begin, end):
+            for k in range(x.shape[1]):
+                x[i, k] -= mean[k]
+
+
+@kernel
+def _linear(x: Floats, beta: Floats, offset: Floats | None, status: Ints, weight: Floats | None, eta: Floats) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        value = 0.0 if offset is None else offset[i]
+        for k in range(len(beta)):
+            value += x[i, k] * beta[k]
+        eta[i] = value
+        total += value * status[i] * (1.0 if weight is None else weight[i])
+    return total
+
+
+def linear_predictor(likelihood: PartialLikelihood, beta: Floats) -> Floats:
+    """η in the risk sets' order. Equal rows get equal bits, which BLAS does not promise and ranking needs."""
+    eta, sets = np.empty(len(likelihood.x)), likelihood.sets
+    _linear(likelihood.x, beta, likelihood.offset, sets.status, sets.weight, eta)
+    return eta
+
+
+@kernel
+def _flush(buffer: Floats, rows: int, total: Floats) -> int:
+    if rows and len(total):
+        total += np.dot(buffer[:rows].T, buffer[:rows])
+    return 0
+
+
+@kernel
+def _tied_terms(tied: int, share: float) -> tuple[float, float, float, float, float, float]:
+    """Efron's means over k < d, with f = k/d and q = 1 / (1 − f × share), of: log q, q, fq, q², fq² and f²q²."""
+    logs, product, q1, fq1, q2, fq2, ffq2, step = 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0 / tied
+    for k in range(tied):
+        f = k * step
+        q = 1.0 / (1.0 - f * share)
+        q1, fq1, q2, fq2, ffq2 = q1 + q, fq1 + f * q, q2 + q * q, fq2 + f * q * q, ffq2 + (f * q) ** 2
+        product *= q
+        if product > 1e200:
+            logs, product = logs + np.log(product), 1.0
+    return (logs + np.log(product)) * step, q1 * step, fq1 * step, q2 * step, fq2 * step, ffq2 * step
+
+
+@kernel
+def _backward(
+    x: Floats,
+    status: Ints,
+    weight: Floats | None,
+    risk: Floats,
+    first: Ints,
+    bounds: Ints,
+    entering: tuple[Ints, Ints] | None,
+    efron: bool,
+    hazard: Floats,
+    between: Floats,
+    means: Floats | None,
+) -> float:
+    """Sum over the risk sets from the last time to the first, and return the log-denominators' sum.
+
+    `hazard` gets each slot's increment, and the part of it that its own events do not see. `between` gets Σ d x̄ x̄ᵀ.
+    `means` gets x̄ times each of those two increments, and x̄ itself. With delayed entry the sums carry their rounding
+    error, because a row that has left may have been far larger than all that remain.
+    """
+    p = x.shape[1]
+    s1, s1_error, e1 = np.zeros(p), np.zeros(p), np.zeros(p)
+    buffer, used, logs = np.empty((_BLOCK + 1, p)), 0, 0.0
+    for stratum in range(len(bounds) - 1):
+        s0, s0_error, members = 0.0, 0.0, 0
+        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            if members == 0:
+                s0, s0_error, s1[:], s1_error[:] = 0.0, 0.0, 0.0, 0.0
+            members += first[j + 1] - first[j]
+            tied, d, e0 = 0, 0.0, 0.0
+            several = efron and first[j + 1] - first[j] > 1
+            if several:
+                e1[:] = 0.0
+            for i in range(first[j], first[j + 1]):
+                r = risk[i]
+                tied += status[i]
+                d += status[i] * (1.0 if weight is None else weight[i])
+                if entering is None:
+                    s0 += r
+                    for k in range(p):
+                        s1[k] += r * x[i, k]
+                else:
+                    s0, s0_error = add_exactly(s0, s0_error, r)
+                    for k in range(p):
+                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], r * x[i, k])
+                if several:
+                    r *= status[i]
+                    e0 += r
+                    for k in range(p):
+                        e1[k] += r * x[i, k]
+            if tied:
+                unit = 1.0 / (s0 + s0_error)
+                log_q, q, fq, qq, fqq, ffqq = 0.0, 1.0, 0.0, 1.0, 0.0, 0.0
+                if efron and tied > 1:
+                    log_q, q, fq, qq, fqq, ffqq = _tied_terms(tied, e0 * unit)
+                logs += d * (np.log(s0 + s0_error) - log_q)
+                hazard[j, 0], hazard[j, 1] = d * q * unit, d * fq * unit
+                # The tied terms' x̄ x̄ᵀ add up to a matrix of rank two, which enters as two rows.
+                root, lean = np.sqrt(d * qq) * unit, fqq / qq
+                for k in range(p):
+                    buffer[used, k] = root * (s1[k] + s1_error[k] - lean * e1[k])
+                used += 1
+                if fq > 0:
+                    root = np.sqrt(d * max(ffqq - lean * fqq, 0.0)) * unit
+                    for k in range(p):
+                        buffer[used, k] = root * e1[k]
+                    used += 1
+                if used >= _BLOCK:
+                    used = _flush(buffer, used, between)
+                if means is not None:
+                    for k in range(p):
+                        whole, own = (s1[k] + s1_error[k]) * unit, e1[k] * unit
+                        means[j, 0, k] = d * unit * (qq * whole - fqq * own)
+                        means[j, 1, k] = d * unit * (fqq * whole - ffqq * own)
+                        means[j, 2, k] = q * whole - fq * own
+            if entering is not None:
+                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
+                    members -= 1
+                    s0, s0_error = add_exactly(s0, s0_error, -risk[i])
+                    for k in range(p):
+                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], -(risk[i] * x[i, k]))
+    _flush(buffer, used, between)
+    return logs
+
+
+@kernel
+def _exposure(status: Ints, first: Ints, bounds: Ints, entry: Ints | None, hazard: Floats, exposure: Floats) -> None:
+    for stratum in range(len(bounds) - 1):
+        total = error = 0.0
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            step, unseen = hazard[j, 0], hazard[j, 1]
+            hazard[j, 0], hazard[j, 1] = total, error  # from here on: the cumulative hazard before slot j
+            total, error = add_exactly(total, error, step)
+            for i in range(first[j], first[j + 1]):
+                seen = total if entry is None else (total - hazard[entry[i], 0]) + (error - hazard[entry[i], 1])
+                exposure[i] = max(seen - status[i] * unseen, 0.0)
+
+
+@kernel
+def _second_moments(
+    x: Floats, status: Ints, weight: Floats | None, expected: Floats, score: Floats, gross: Floats
+) -> None:
+    """The score Σ (observed − expected) x, and Σ expected x xᵀ."""
+    buffer, used = np.empty((_BLOCK, x.shape[1])), 0
+    for i in range(len(x)):
+        residual, root = status[i] * (1.0 if weight is None else weight[i]) - expected[i], np.sqrt(expected[i])
+        for k in range(x.shape[1]):
+            score[k] += residual * x[i, k]
+            buffer[used, k] = root * x[i, k]
+        used += 1
+        if used == _BLOCK:
+            used = _flush(buffer, used, gross)
+    _flush(buffer, used, gross)
+
+
+@kernel
+def _score_residuals(
+    x: Floats,
+    status: Ints,
+    weight: Floats | None,
+    risk: Floats,
+    exposure: Floats,
+    first: Ints,
+    bounds: Ints,
+    entry: Ints | None,
+    means: Floats,
+    residuals: Floats,
+) -> None:
+    total, before = np.zeros(x.shape[1]), means[:, 0]
+    for stratum in range(len(bounds) - 1):
+        total[:] = 0.0
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            for k in range(x.shape[1]):
+                before[j, k], total[k] = total[k], total[k] + before[j, k]
+            for i in range(first[j], first[j + 1]):
+                event = status[i] * (1.0 if weight is None else weight[i])
+                for k in range(x.shape[1]):
+                    seen = total[k] - status[i] * means[j, 1, k] - (0.0 if entry is None else before[entry[i], k])
+                    residuals[i, k] = event * (x[i, k] - means[j, 2, k]) - risk[i] * (x[i, k] * exposure[i] - seen)

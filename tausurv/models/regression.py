@@ -1,0 +1,90 @@
+"""What the results of regression models share."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+
+from tausurv.core.arrays import Floats
+from tausurv.core.distributions import critical_value, normal_p_value
+from tausurv.models.model import Model
+from tausurv.models.newton import Solution
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Regression(Model):
+    """Coefficients with their covariance. An aliased column's coefficient and covariances are missing."""
+
+    ratio: ClassVar[str]
+    """The name of exp(coefficient)."""
+
+    names: tuple[str, ...]
+    solution: Solution
+    covariance: Floats
+    """The covariance that is reported, which is the robust one if that was chosen."""
+    conf_level: float
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        return pd.Series(self._estimate, self._index, name="coef")
+
+    @property
+    def std_err(self) -> "pd.Series[float]":
+        return pd.Series(np.sqrt(self._vcov.diagonal()), self._index, name="std_err")
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        return pd.DataFrame(self._vcov, self._index, self._index)
+
+    @property
+    def loglik(self) -> float:
+        return self.solution.point.loglik
+
+    @property
+    def df(self) -> int:
+        """The number of parameters estimated."""
+        return int((~self.solution.aliased).sum())
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.df - 2 * self.loglik
+
+    @property
+    def converged(self) -> bool:
+        return self.solution.converged
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Wald tests and intervals, on the scale of the coefficients and then as ratios."""
+        estimate, std_err = self._estimate, np.sqrt(self._vcov.diagonal())
+        width = critical_value(self.conf_level) * std_err
+        limits = {"lower": estimate - width, "upper": estimate + width}
+        with np.errstate(all="ignore"):
+            statistic = estimate / std_err
+            ratios = {self.ratio: np.exp(estimate)} | {f"{self.ratio}_{k}": np.exp(v) for k, v in limits.items()}
+        test = {"statistic": statistic, "p_value": normal_p_value(statistic)}
+        return pd.DataFrame({"term": self._index, "estimate": estimate, "std_err": std_err} | test | limits | ratios)
+
+    @property
+    def _index(self) -> "pd.Index[str]":
+        return pd.Index(self.names, dtype=str, name="term")
+
+    @property
+    def _estimate(self) -> Floats:
+        return np.where(self.solution.aliased, np.nan, self.solution.estimate)[: len(self.names)]
+
+    @property
+    def _vcov(self) -> Floats:
+        aliased, p = self.solution.aliased, len(self.names)
+        return np.where(aliased | aliased[:, None], np.nan, self.covariance)[:p, :p]
+
+    def _summary(self) -> pd.DataFrame:
+        short = {f"{self.ratio}_{side}": f"{side} {100 * self.conf_level:g}%" for side in ("lower", "upper")}
+        return self.table.drop(columns=["lower", "upper"]).rename(columns=short)
+
+    def _footer(self) -> tuple[str, ...]:
+        solution, names = self.solution, np.array(self.names, dtype=str)
+        flagged = {"Aliased, and so left out": solution.aliased, "May be infinite": solution.infinite}
+        lines = [f"{what}: {', '.join(names[mask[: len(names)]])}." for what, mask in flagged.items() if mask.any()]
+        return (*lines, *["The fit did not converge."] * (not self.converged))

@@ -1,0 +1,98 @@
+"""The life table: how many were at risk, had each kind of event or were censored, at each time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tausurv.core.arrays import Floats, Ints
+from tausurv.core.kernels import kernel
+from tausurv.risksets.sets import RiskSets
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """Sums of weights per slot. `exits` has a row per status: censored first, then each cause."""
+
+    time: Floats
+    bounds: Ints
+    n_risk: Floats
+    n_left: Floats
+    """Those at risk who had no event. It is summed, not subtracted, so it is exactly 0 when all had one."""
+    exits: Floats
+
+    @property
+    def n_censor(self) -> Floats:
+        return self.exits[0]
+
+    @property
+    def n_event(self) -> Floats:
+        return self.exits[1] if len(self.exits) == 2 else self.exits[1:].sum(axis=0)
+
+    def accumulate(self, steps: Floats, *, product: bool = False) -> Floats:
+        """The running sum, or product, of a value per slot, starting afresh in each stratum."""
+        running = np.empty(len(steps))
+        _accumulate(steps, self.bounds, product, running)
+        return running
+
+    def previous(self, values: Floats, initial: float) -> Floats:
+        """A curve's value just before each slot."""
+        shifted = np.roll(values, 1)
+        shifted[self.bounds[:-1]] = initial
+        return shifted
+
+
+def count(sets: RiskSets, n_causes: int = 1) -> Counts:
+    slots = len(sets.time)
+    n_risk, n_left, exits = np.empty(slots), np.empty(slots), np.zeros((n_causes + 1, slots))
+    _count(sets.status, sets.weight, sets.first, sets.bounds, sets.entering, n_risk, n_left, exits)
+    return Counts(sets.time, sets.bounds, n_risk, n_left, exits)
+
+
+@kernel
+def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
+    """Add to a sum that carries its own rounding error (Knuth's two-sum), so that terms can be taken out again."""
+    new = total + term
+    part = new - total
+    return new, error + ((total - (new - part)) + (term - part))
+
+
+@kernel
+def _count(
+    status: Ints,
+    weight: Floats | None,
+    first: Ints,
+    bounds: Ints,
+    entering: tuple[Ints, Ints] | None,
+    n_risk: Floats,
+    n_left: Floats,
+    exits: Floats,
+) -> None:
+    for stratum in range(len(bounds) - 1):
+        total, error, members = 0.0, 0.0, 0
+        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            leaving = 0.0
+            for i in range(first[j], first[j + 1]):
+                w = 1.0 if weight is None else weight[i]
+                exits[status[i], j] += w
+                leaving += w
+                if entering is not None:
+                    members += int(w > 0)
+            n_left[j] = total + error + exits[0, j]
+            total, error = add_exactly(total, error, leaving)
+            n_risk[j] = total + error
+            if entering is not None:
+                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
+                    w = 1.0 if weight is None else weight[i]
+                    total, error = add_exactly(total, error, -w)
+                    members -= int(w > 0)
+                if members == 0:
+                    total = error = 0.0
+
+
+@kernel
+def _accumulate(steps: Floats, bounds: Ints, product: bool, running: Floats) -> None:
+    for stratum in range(len(bounds) - 1):
+        value = 1.0 if product else 0.0
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            value = value * steps[j] if product else value + steps[j]
+            running[j] = value
