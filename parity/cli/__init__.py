@@ -1,0 +1,28 @@
+"""The `tausurv` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import importlib
+import pkgutil
+import signal
+import sys
+
+import typer
+
+from parity.cli import r
+
+app = typer.Typer(
+    help="Survival analysis that proves, on your own data, that it agrees with R.\n\n"
+    "Exit status: 0 agreement, 1 disagreement, 2 bad input or usage, 3 incomplete.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _module in pkgutil.iter_modules(__path__):  # a command is the function that has the name of its module
+    if _command := getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name, None):
+        app.command()(_command)
+app.add_typer(r.app, name="r")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that R and temporary files go too
+    app(prog_name="tausurv")

@@ -1,0 +1,23 @@
+"""`tausurv report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from parity.cli import shared
+
+
+def report(
+    evidence: Annotated[Path, typer.Argument(help="An evidence.json, or its folder.")],
+    out: Annotated[Path | None, typer.Option(help="The folder for report.html. By default, the evidence's.")] = None,
+) -> None:
+    """Render a report again from its evidence. Nothing is computed."""
+    with shared.exit_status():
+        from reports.evidence import read_evidence
+        from reports.output import write_files
+        from reports.render import render
+
+        page, folder = render(read_evidence(evidence)), out or (evidence if evidence.is_dir() else evidence.parent)
+        write_files(folder, {"report.html": page.encode()})
+        shared.say(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,82 @@
+"""`tausurv validate`."""
+
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from parity.cli import shared
+from parity.cli.shared import say
+
+if TYPE_CHECKING:
+    from reports.evidence import Evidence
+
+_MOST_EXPLAINED = 20
+
+
+class Mode(StrEnum):
+    live = "live"
+    recorded = "recorded"
+
+
+def validate(
+    plan: shared.PlanArgument = None,
+    out: shared.Out = shared.DEFAULT_OUT,
+    reference: Annotated[Mode | None, typer.Option(help="Insist on live R, or on recordings.")] = None,
+    install_r: Annotated[
+        bool, typer.Option("--install-r", help="First install the pinned R, if it is absent.")
+    ] = False,
+    r_home: shared.RHome = None,
+    time_limit: shared.TimeLimit = 600,
+) -> None:
+    """Run analyses through tausurv and through R, and report how well they agree.
+
+    Without R, the built-in suite is checked against its recordings. The smallest plan is:
+
+    \b
+        [data]
+        path = "trial.csv"
+        [[analysis]]
+        id = "km"
+        method = "kaplan_meier"
+        formula = "Surv(time, status) ~ arm"
+    """
+    with shared.exit_status():
+        from parity import api
+        from parity.r import toolchain
+        from reports.output import check_writable
+        from reports.render import write_report
+
+        check_writable(out)
+        if install_r:
+            toolchain.install(lambda text: say(text, error=True))
+        with shared.progress_bar() as progress:
+            mode = None if reference is None else reference.value
+            evidence = api.validate(plan, reference=mode, r_home=r_home, time_limit=time_limit, progress=progress)
+        path = write_report(evidence, out)
+        say(f"{summary(evidence)}\nReport: {path}")
+    raise typer.Exit(shared.EXIT[evidence.verdict])
+
+
+def summary(evidence: "Evidence") -> str:
+    from parity.cases import explain
+    from parity.r.toolchain import HOW_TO_GET_R
+    from reports.render import counted, digits
+
+    totals, reference = evidence.totals, evidence.reference
+    attention = [case for case in evidence.cases if case.verdict in ("fail", "incomplete")]
+    lines = [explain(case) for case in attention[:_MOST_EXPLAINED]]
+    if reference.mode == "recorded":
+        lines.append(f"R did not run: this is a check against its recorded answers. {HOW_TO_GET_R}")
+    tally = {"with a known difference": totals.known_differences, "failed": totals.failed, "not run": totals.incomplete}
+    others = "".join(f", {count:,} {what}" for what, count in tally.items() if count)
+    caught, planted = (sum(getattr(kind, key) for kind in evidence.self_test) for key in ("caught", "planted"))
+    return "\n".join(
+        [
+            *lines,
+            f"{evidence.verdict.upper()}: {counted(totals.cases, 'case')} against {reference.mode} R "
+            f"{reference.r_version}: {totals.passed:,} agreed{others}.",
+            f"{counted(totals.values, 'value')} compared, to {digits(totals.digits)} digits at worst. "
+            f"The comparator caught {caught:,} of {planted:,} planted errors.",
+        ]
+    )

@@ -1,0 +1,44 @@
+frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }})
+groups <- groups_of(formula, frame)
+y <- aeqSurv(model.response(frame))
+w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
+limit <- function(x, n) if (is.null(x)) rep(NA, n) else c(t(x))
+probs <- {{ probs }}
+read <- function(fit, labels) {
+  life_table <- function(s) {
+    group <- labels[if (is.null(s$strata)) rep(1, length(s$time)) else as.integer(s$strata)]
+    data.frame(group, time = s$time, n_risk = s$n.risk, n_event = s$n.event, n_censor = s$n.censor, values(s))
+  }
+  q <- quantile(fit, probs)
+  if (!is.list(q)) q <- list(quantile = q)
+  size <- length(q$quantile)
+  list(
+    curve = life_table(summary(fit, censored = TRUE)),
+#% if times is not none
+    at = life_table(summary(fit, times = sort(unique({{ times }})), extend = TRUE)),
+#% endif
+    quantile = data.frame(group = rep(labels, each = length(probs)), prob = probs, estimate = c(t(q$quantile)),
+                          lower = limit(q$lower, size), upper = limit(q$upper, size))
+  )
+}
+#% if id and analysis.delayed
+# With id, one call for several groups can lose events (known difference lost-events), so each gets its own call.
+subject <- frame[["(id)"]]
+unit <- c(frame[startsWith(names(frame), "cluster(") | names(frame) == "(cluster)"], list(subject))[[1]]
+robust <- !identical(fit$std.chaz, suppressWarnings(update(fit, robust = FALSE))$std.chaz)
+result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
+  own <- data.frame(w, subject, unit)[groups == g, ]
+  call <- fit$call
+  call[c("formula", "data", "weights", "id", "robust")] <- list(y[groups == g] ~ 1, quote(own), quote(w), quote(subject), robust)
+  call$cluster <- if (robust) quote(unit)
+  read(mend(eval(call)), g)
+})))
+result$one_call <- list(group = levels(groups), n_event = rbind(summary(fit)$table)[, "events"])
+#% else
+result <- read(mend(fit), levels(groups))
+#% endif
+#% if times is not none and analysis.delayed
+count <- function(group, time) sum(w[groups == group & y[, 1] < time & time <= y[, 2]])
+result$at_risk <- with(result$at, list(group = group, time = time, n_risk = mapply(count, group, time)))
+#% endif
+result$rows <- rows_used(sum(fit$n))

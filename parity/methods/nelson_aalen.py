@@ -1,0 +1,53 @@
+"""Nelson-Aalen against `survfit` with `stype = 2`."""
+
+from typing import Any
+
+import tausurv as ts
+from parity.analysis import Analysis
+from parity.known import Known
+from parity.method import Method, Settings
+from parity.methods._survfit import EXTRAS, KNOWN, read_survival, survival_tables
+from parity.quantities import Quantity, Table, one
+from parity.tolerances import CLOSED_FORM
+from reports.evidence import KnownDifference
+from tausurv.curves.nelson_aalen import NelsonAalen
+
+
+def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
+    value = Quantity(CLOSED_FORM)
+    limit = Quantity(CLOSED_FORM, one, "derived")  # the log of a probability is only as exact as 1 is
+    values = {"estimate": value, "std_err": value, "lower": limit, "upper": limit}
+    tables = survival_tables("Cumulative hazard", analysis, settings, values)
+    if _may_be_robust(settings):
+        tables["as_printed"] = Table(("group",), {"lower": limit, "upper": limit})
+    return tables
+
+
+def read(fit: NelsonAalen, settings: Settings) -> dict[str, Any]:
+    tables = read_survival(fit, settings)
+    if _may_be_robust(settings):
+        tables["as_printed"] = tables["curve"].drop_duplicates("group", keep="last")[["group", "lower", "upper"]]
+    return tables
+
+
+def _may_be_robust(settings: Settings) -> bool:
+    chosen = any(settings[key] for key in ("weights", "cluster", "id", "robust"))
+    return chosen and settings["ties"] == "breslow" and settings["conf_type"] != "none"
+
+
+ROBUST_LIMITS = Known(
+    KnownDifference(
+        id="robust-hazard-limits",
+        title="survfit's robust limits for exp(−H) are far too wide",
+        condition="The Nelson-Aalen estimate (stype = 2, ctype = 1) with a robust variance.",
+        cause="survfit stores the standard error of the cumulative hazard H, but marks it as that of exp(−H). Its "
+        "intervals are then wider than they should be by the factor exp(H), on the scale of the interval.",
+        proof="R's H and its robust standard error agree with tausurv's, and so do limits derived in R from them. With "
+        "ctype = 2, which is the same estimator where no events are tied, survfit's own limits agree too.",
+    ),
+    ("as_printed.lower", "as_printed.upper"),
+    lambda analysis, ours, theirs: "The variance is robust." in ours.remarks,
+)
+
+
+METHOD = Method(ts.nelson_aalen, "Nelson-Aalen", declare, read, EXTRAS, known=(*KNOWN, ROBUST_LIMITS))

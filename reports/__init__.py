@@ -1,0 +1,1 @@
+"""The evidence record, and its rendering. Nothing here computes a statistic."""

@@ -1,0 +1,49 @@
+"""The built-in suite agrees with live R, and its recordings are what live R gives."""
+
+import inspect
+from collections import Counter
+
+import pytest
+
+import tausurv as ts
+from parity.cases import explain, judge
+from parity.method import registry
+from parity.plan import read_plan, suite
+from parity.recording import Recorded
+from parity.run import run_ours
+from tausurv.data.datasets import FIXTURES
+
+PLANS = sorted((FIXTURES / "plans").glob("*.toml"))
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("path", PLANS, ids=lambda path: path.stem)
+def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
+    plan = read_plan(path)
+    recorded, faults = Recorded([plan]), []
+    assert recorded.describe().model_copy(update={"mode": "live", "platform": "", "blas": "", "helpers": ""}) == (
+        live_r.describe().model_copy(update={"platform": "", "blas": "", "helpers": ""})
+    )
+    for analysis, ours in zip(plan.analyses, run_ours(plan.analyses), strict=True):
+        live, replayed = live_r.run(analysis), recorded.run(analysis)
+        case = judge(analysis, ours, live)
+        if case.verdict != ("known-difference" if analysis.expect == "known-difference" else "pass"):
+            faults.append(explain(case))
+        again = judge(analysis, replayed, live)
+        drifted = [q.name for q in again.quantities if q.verdict != "pass"]
+        if drifted or (replayed.code, replayed.warnings, replayed.error) != (live.code, live.warnings, live.error):
+            faults.append(f"{analysis.id}: the recording is not what R gives {drifted}. Run `tausurv record`.")
+    assert not faults, "\n".join(faults)
+
+
+def test_every_public_estimator_has_a_method_and_suite_cases():
+    estimators = {name for name in ts.__all__ if inspect.isfunction(getattr(ts, name))} - {"read_data"}
+    assert estimators <= set(registry())
+    assert {analysis.method for plan in suite() for analysis in plan.analyses} == set(registry())
+
+
+def test_case_ids_and_data_names_are_unique_across_plans():
+    analyses = [analysis for plan in suite() for analysis in plan.analyses]
+    assert [name for name, count in Counter(analysis.id for analysis in analyses).items() if count > 1] == []
+    files = {(analysis.source.name, analysis.source.sha256) for analysis in analyses}
+    assert [name for name, count in Counter(name for name, _ in files).items() if count > 1] == []
