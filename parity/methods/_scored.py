@@ -1,0 +1,59 @@
+"""What the methods that score a fitted model share. The R side is `_model.R`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tausurv as ts
+from parity.analysis import Analysis
+from parity.method import Call, call_with_formula
+from tausurv.core import options
+
+MODELS = ("cox", "aft", "aalen_additive")
+MODEL_EXTRAS: dict[str, Any] = {"model": "cox", "ties": "efron", "dist": "weibull", "holdout": None}
+MODEL_EXTRAS |= dict.fromkeys(("weights", "cluster", "id", "robust"))
+"""`model` is fitted to the formula with those of the options that it takes. `holdout = k` keeps every k-th row out of
+the fit, and scores those rows as new data."""
+
+
+@dataclass(frozen=True, repr=False)
+class _Part(Call):
+    """Every k-th row of the data, or all the others."""
+
+    def run(self, data: Any) -> Any:
+        every, held_out = self.arguments
+        frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame({name: data[name] for name in data.keys()})  # noqa: SIM118
+        return frame[(np.arange(1, len(frame) + 1) % every == 0) == held_out]
+
+    def __repr__(self) -> str:
+        every, held_out = self.arguments
+        return f"d[np.arange(1, len(d) + 1) % {every} {'==' if held_out else '!='} 0]"
+
+
+def model_call(analysis: Analysis, model: str | None = None) -> Call:
+    """The call that fits the analysis's model."""
+    name = options.choice("model", model or analysis.options.get("model", "cox"), MODELS)
+    call = call_with_formula(getattr(ts, name), analysis)
+    part = _part(analysis, held_out=False)
+    return call if part is None else Call(call.function, (analysis.formula, part), call.keywords)
+
+
+def score_call(score: Callable[..., Any], analysis: Analysis, *keys: str) -> Call:
+    """`score(fit, ...)` with the options named by `keys`, on the held-out rows if there are any."""
+    return Call(score, (model_call(analysis),), score_keywords(analysis, *keys))
+
+
+def score_keywords(analysis: Analysis, *keys: str) -> dict[str, Any]:
+    keywords = {key: analysis.options[key] for key in keys if key in analysis.options}
+    return keywords if (part := _part(analysis, held_out=True)) is None else keywords | {"newdata": part}
+
+
+def _part(analysis: Analysis, *, held_out: bool) -> _Part | None:
+    if (every := analysis.options.get("holdout")) is None:
+        return None
+    if options.number("holdout", every, 2, closed=True) % 1:
+        raise ts.InputError(f"holdout must be a whole number, not {every}.")
+    return _Part(pd.DataFrame, (int(every), held_out), {})
