@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -55,11 +55,22 @@ class Analysis:
     @cached_property
     def sha256(self) -> str:
         """A hash of everything that decides the answer."""
-        digest = hashlib.sha256(json.dumps([self.method, self.formula, dict(self.options)], sort_keys=True).encode())
-        for name, kind, content, levels in wire.encode(self.columns):
-            digest.update(json.dumps([name, kind, len(content), levels]).encode())
-            digest.update(content)
-        return digest.hexdigest()
+        question = json.dumps([self.method, self.formula, dict(self.options)], sort_keys=True)
+        return digest_of(wire.encode(self.columns), question)
+
+    @cached_property
+    def data_sha256(self) -> str:
+        """A hash of the columns alone, to set beside that of what the reference received."""
+        return digest_of(wire.encode(self.columns))
+
+
+def digest_of(columns: Iterable[wire.Encoded], prefix: str = "") -> str:
+    """The SHA-256 of columns' names, kinds, levels and bits."""
+    digest = hashlib.sha256(prefix.encode())
+    for name, kind, content, levels in columns:
+        digest.update(json.dumps([name, kind, len(content), levels]).encode())
+        digest.update(content)
+    return digest.hexdigest()
 
 
 def plain(value: Any) -> Any:

@@ -29,6 +29,8 @@ class Output:
     """The error is a fault of the engine, not a refusal of the input."""
     remarks: tuple[str, ...] = ()
     assumptions: tuple[str, ...] = ()
+    received_sha256: str = ""
+    """A digest of the columns as they were read back from the engine, made as `Analysis.data_sha256` is."""
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,8 @@ class Reference(Record):
     """Whether this is the pinned toolchain, rather than a site's own R."""
     helpers: str
     """The R code that ran before every case."""
+    session_info: str = ""
+    """What R's `sessionInfo()` prints."""
 
 
 class Totals(Record):
