@@ -39,11 +39,11 @@ def recording_path(plan: Plan) -> Path:
 def record(plan: Plan, engine: Engine, progress: Progress = quiet) -> Path:
     """Run the plan through the engine, and store its answers beside the plan. The same answers give the same bytes."""
     run_ours(plan.analyses, progress)
-    answers = {}
+    reference, answers = engine.describe().model_copy(update={"mode": "recorded"}), {}
     for done, analysis in enumerate(plan.analyses):
         progress("reference", done, len(plan.analyses))
         answers[analysis.id] = _answer(analysis, engine.run(analysis))
-    recording = Recording(reference=engine.describe().model_copy(update={"mode": "recorded"}), answers=answers)
+    recording = Recording(reference=reference, answers=answers)
     path = recording_path(plan)
     write_files(path.parent, {path.name: gzip.compress(recording.model_dump_json().encode(), 6, mtime=0)})
     return path

@@ -17,11 +17,22 @@ local({
     lapply(table, function(x) if (is.character(x) || is.factor(x)) enc2utf8(as.character(x)) else as.double(x))
   }
 
-  function(script, names, kinds, values, levels, keep) {
-    # Each script runs at the top level, as it would in a plain R session, and finds nothing of the script before.
+  # Each script runs at the top level, as it would in a plain R session, and finds nothing of the script before.
+  # Returns the data frame as R now holds it, in the form in which it travelled. `blank` is the sender's NaN.
+  receive <- function(names, kinds, values, levels, blank) {
     rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv())
+    assign("d", list2DF(setNames(Map(as_column, kinds, values, levels), names)), globalenv())
+    held <- get("d", globalenv())
+    unname(Map(function(name, x, sent) {
+      kind <- switch(class(x), character = "text", class(x))
+      labels <- as.character(if (kind == "text") sent else attr(x, "levels"))
+      x <- as.double(if (kind == "text") match(x, labels) else x)
+      list(name = name, kind = kind, values = replace(x, is.na(x), blank), levels = labels)
+    }, colnames(held), held, levels))
+  }
+
+  run <- function(script, keep) {
     scope <- if (keep) helpers else list2env(as.list(helpers), globalenv())
-    if (!keep) scope$d <- list2DF(setNames(Map(as_column, kinds, values, levels), names))
     settings <- options()
     if (!keep) on.exit(options(settings))
     said <<- character()
@@ -40,4 +51,5 @@ local({
     }
     list(tables = lapply(result, as_table), warnings = said)
   }
+  list(receive, run)
 })

@@ -21,10 +21,14 @@ _START_LIMIT = 120.0
 _DESCRIBE = """
 wanted <- c("survival", "cmprsk", "flexsurv", "muhaz", "numDeriv")
 found <- Filter(function(name) nzchar(system.file(package = name)), wanted)
+# Reports and recordings are passed on, so the libraries are named without the folders of this machine.
+session <- sessionInfo()
+session[c("BLAS", "LAPACK")] <- lapply(session[c("BLAS", "LAPACK")], basename)
 list(
   packages = sapply(found, function(name) packageDescription(name)$Version, simplify = FALSE),
   r = list(r_version = as.character(getRversion()), platform = R.version$platform,
-           blas = basename(extSoftVersion()[["BLAS"]]))
+           blas = basename(extSoftVersion()[["BLAS"]]),
+           session_info = paste(capture.output(print(session)), collapse = "\n"))
 )
 """
 
@@ -67,7 +71,8 @@ class LiveR:
         if "fault" in reply:
             raise ReferenceUnavailableError(f"R could not run the script: {reply['fault'][0]}")
         tables = {name: wire.decode(table) for name, table in reply.get("tables", {}).items()}
-        return Output(code, tables, tuple(reply["warnings"]), _error(reply), time.perf_counter() - began)
+        seconds = time.perf_counter() - began
+        return Output(code, tables, tuple(reply["warnings"]), _error(reply), seconds, received_sha256=reply["received"])
 
     def _started(self) -> Worker:
         if self._worker is None or self._worker.closed:

@@ -3,12 +3,16 @@
 It reads pickled requests from standard input, and writes one pickled reply for each.
 """
 
+import hashlib
+import json
+import math
 import os
 import pickle
 import shutil
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,15 +29,25 @@ def main() -> None:
 
     embedded.set_initoptions(("tausurv", "--vanilla", "--quiet", "--no-echo"))
     rinterface.initr()
-    driver = rinterface.evalr(Path(__file__).with_name("driver.R").read_text(encoding="utf-8"))
+    receive, run = rinterface.evalr(Path(__file__).with_name("driver.R").read_text(encoding="utf-8"))
     text = rinterface.StrSexpVector
     while requests.peek(1):
         script, columns, keep = pickle.load(requests)
         names, kinds, contents, levels = zip(*columns, strict=True) if columns else ((), (), (), ())
         doubles = [rinterface.FloatSexpVector.from_memoryview(memoryview(each).cast("d")) for each in contents]
         lists = (rinterface.ListSexpVector(doubles), rinterface.ListSexpVector([text(each) for each in levels]))
-        pickle.dump(_plain(rinterface, driver(script, text(names), text(kinds), *lists, keep)), replies, protocol=5)
+        received = _sha256(_plain(rinterface, each) for each in receive(text(names), text(kinds), *lists, math.nan))
+        pickle.dump(_plain(rinterface, run(script, keep)) | {"received": received}, replies, protocol=5)
         replies.flush()
+
+
+def _sha256(columns: Iterable[dict[str, Any]]) -> str:
+    """The hash of the columns that were read back out of R. The sender has its own: `Analysis.data_sha256`."""
+    digest = hashlib.sha256()
+    for column in columns:
+        digest.update(json.dumps([*column["name"], *column["kind"], len(column["values"]), column["levels"]]).encode())
+        digest.update(column["values"])
+    return digest.hexdigest()
 
 
 def _plain(rinterface: Any, value: Any) -> Any:
