@@ -17,6 +17,8 @@ PlanArgument = Annotated[
 ]
 Out = Annotated[Path, typer.Option(help="The folder that gets report.html and evidence.json.")]
 RHome = Annotated[Path | None, typer.Option(help="Use this R (what `R RHOME` prints) instead of the pinned one.")]
+RVersion = Annotated[str | None, typer.Option(help="Use this pinned R: 4.5 (the default) or 4.3.")]
+JUnit = Annotated[Path | None, typer.Option(help="Also write the verdicts to this file, as JUnit XML.")]
 TimeLimit = Annotated[float, typer.Option(min=0.001, help="The seconds that R may take for one analysis.")]
 
 

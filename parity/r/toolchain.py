@@ -15,18 +15,15 @@ from filelock import FileLock, Timeout
 
 from parity.errors import ReferenceUnavailableError
 from tausurv import InputError
+from tausurv.core.errors import listing
 
 # The toolchain has its own Python, because rpy2 cannot be installed from PyPI on a Linux machine without R.
-PINS = (
-    "r-base=4.5.3",
-    "r-survival=3.8_12",
-    "r-cmprsk=2.2_12",
-    "r-flexsurv=2.3.2",
-    "r-muhaz=1.2.6.4",
-    "r-numderiv=2016.8_1.1",
-    "rpy2=3.6.8",
-    "python=3.12",
-)
+_PACKAGES = ("r-cmprsk=2.2_12", "r-flexsurv=2.3.2", "r-muhaz=1.2.6.4", "r-numderiv=2016.8_1.1")
+PINS = {
+    "4.5": ("r-base=4.5.3", "r-survival=3.8_12", *_PACKAGES, "rpy2=3.6.8", "python=3.12"),
+    "4.3": ("r-base=4.3.3", "r-survival=3.5_8", *_PACKAGES, "rpy2=3.5.11", "python=3.12"),
+}
+"""By R's version. The first is the default."""
 # R depends on compilers only to build packages. They would triple the size on disk.
 _BUILD_TOOLS = ("gcc_", "gxx_", "gfortran_", "binutils_", "sysroot_", "kernel-headers_", "libsanitizer")
 _COMPLETE = "tausurv-complete"
@@ -48,61 +45,85 @@ def cache_dir() -> Path:
     return Path(os.environ.get("TAUSURV_CACHE") or platformdirs.user_cache_path("tausurv")).absolute()
 
 
-def prefix() -> Path:
-    """The pinned toolchain's folder. Its name follows the pins, so a change of them installs afresh."""
-    digest = hashlib.sha256(" ".join(PINS).encode()).hexdigest()[:8]
-    return cache_dir() / f"r-{PINS[0].partition('=')[2]}-{digest}"
+def pins(r_version: str | None = None) -> tuple[str, ...]:
+    """The packages of a pinned toolchain, named as "4.3" or "4.3.3"."""
+    for name, packages in PINS.items():
+        if r_version in (None, name, packages[0].partition("=")[2]):
+            return packages
+    raise InputError(f"No R {r_version} is pinned. The choices are {listing(PINS)}; name any other R with --r-home.")
 
 
-def find(r_home: Path | None = None) -> Toolchain | None:
-    """The site's R if `r_home` or `TAUSURV_R_HOME` names one, else the pinned R if it is installed."""
-    if named := r_home or os.environ.get("TAUSURV_R_HOME"):
+def prefix(r_version: str | None = None) -> Path:
+    """A pinned toolchain's folder. Its name follows the pins, so a change of them installs afresh."""
+    packages = pins(r_version)
+    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()[:8]
+    return cache_dir() / f"r-{packages[0].partition('=')[2]}-{digest}"
+
+
+def find(r_home: Path | None = None, r_version: str | None = None) -> Toolchain | None:
+    """The R that an argument names, else the site's R in `TAUSURV_R_HOME`, else the default one if it is installed.
+
+    An R that was asked for is never replaced by another, nor by recordings: its absence is an error.
+    """
+    if r_home and r_version:
+        raise InputError("Give --r-home or --r-version, not both.")
+    if not r_version and (named := r_home or os.environ.get("TAUSURV_R_HOME")):
         return _site(Path(named).absolute())
-    return _pinned() if (prefix() / _COMPLETE).exists() else None
+    if (prefix(r_version) / _COMPLETE).exists():
+        return _pinned(prefix(r_version))
+    if r_version:
+        raise ReferenceUnavailableError(
+            f"R {r_version} is not installed for tausurv. Install it with `tausurv r install --r-version {r_version}`."
+        )
+    return None
 
 
-def require(r_home: Path | None = None) -> Toolchain:
+def require(r_home: Path | None = None, r_version: str | None = None) -> Toolchain:
     """As `find`, but the lack of an R is an error that says how to get one."""
-    if toolchain := find(r_home):
+    if toolchain := find(r_home, r_version):
         return toolchain
     raise ReferenceUnavailableError(f"No R is installed for tausurv. {HOW_TO_GET_R}")
 
 
-def install(say: Callable[[str], None] = lambda _: None) -> Toolchain:
+def install(say: Callable[[str], None] = lambda _: None, r_version: str | None = None) -> Toolchain:
     """Install the pinned toolchain from conda-forge, unless it is there.
 
     R cannot be moved once installed, so it is built in place under a lock and marked complete last. An interrupted
     install leaves no mark, and the next one starts over from the packages already downloaded.
     """
-    target = prefix()
+    target = prefix(r_version)
     if (target / _COMPLETE).exists():
-        return _pinned()
+        return _pinned(target)
     if any(character.isspace() for character in str(target)):
         raise InputError(f"R cannot run from a path with a space: {target}. Set TAUSURV_CACHE to another folder.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(target.parent / "install.lock")
     try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        say("Waiting for another tausurv that is installing R")
-        lock.acquire()
-    try:
-        if not (target / _COMPLETE).exists():
-            shutil.rmtree(target, ignore_errors=True)
-            (target / _COMPLETE).write_text("\n".join(asyncio.run(_download(target, say))), encoding="utf-8")
-    finally:
-        lock.release()
-    return _pinned()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.parent / "install.lock")
+        try:
+            held = lock.acquire(timeout=0)
+        except Timeout:
+            say("Waiting for another tausurv that is installing R")
+            held = lock.acquire()
+        with held:
+            if not (target / _COMPLETE).exists():
+                shutil.rmtree(target, ignore_errors=True)
+                files = asyncio.run(_download(pins(r_version), target, say))
+                (target / _COMPLETE).write_text("\n".join(files), encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"Cannot install R into {target.parent}: {error.strerror}. Set TAUSURV_CACHE to another folder."
+        ) from None
+    return _pinned(target)
 
 
-async def _download(target: Path, say: Callable[[str], None]) -> list[str]:
+async def _download(specs: tuple[str, ...], target: Path, say: Callable[[str], None]) -> list[str]:
     import rattler
 
     packages = target.parent / "packages"
     try:
-        say(f"Resolving {', '.join(PINS)}")
+        say(f"Resolving {', '.join(specs)}")
         gateway = rattler.Gateway(cache_dir=target.parent / "index")
-        solved = await rattler.solve(["conda-forge"], PINS, gateway, virtual_packages=rattler.VirtualPackage.detect())
+        solved = await rattler.solve(["conda-forge"], specs, gateway, virtual_packages=rattler.VirtualPackage.detect())
         records = [r for r in solved if not r.name.normalized.startswith(_BUILD_TOOLS) and "-devel_" not in r.file_name]
         say(f"Installing {len(records)} packages ({sum(r.size or 0 for r in records) / 1e6:.0f} MB) into {target}")
         await rattler.install(
@@ -113,8 +134,8 @@ async def _download(target: Path, say: Callable[[str], None]) -> list[str]:
     return sorted(record.file_name for record in records)
 
 
-def _pinned() -> Toolchain:
-    return Toolchain(prefix() / "lib" / "R", prefix() / "bin" / "python", pinned=True)
+def _pinned(folder: Path) -> Toolchain:
+    return Toolchain(folder / "lib" / "R", folder / "bin" / "python", pinned=True)
 
 
 def _site(r_home: Path) -> Toolchain:
