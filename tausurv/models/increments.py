@@ -1,0 +1,228 @@
+"""The least-squares increments of Aalen's model, in one sweep over the risk sets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tausurv.core.arrays import Floats, Ints
+from tausurv.core.kernels import kernel
+from tausurv.core.linalg import ALIASED
+from tausurv.risksets import RiskSets
+from tausurv.risksets.counts import add_exactly
+
+
+@dataclass(frozen=True, eq=False)
+class Increments:
+    """What each event adds to the cumulative regression functions. The first column is the intercept's."""
+
+    time: Floats
+    """The distinct event times."""
+    n_risk: Floats
+    n_event: Floats
+    first: Ints
+    """The events at time j are those from first[j] up to first[j + 1]."""
+    by_event: Floats
+    """(XᵀWX)⁻¹ w x for each event, with X the rows at risk. It is 0 where XᵀWX is singular."""
+    precision: Floats
+    """1 / diag((XᵀWX)⁻¹) at each time, or 0 where it is singular."""
+
+    def head(self, count: int) -> "Increments":
+        """The first `count` times."""
+        by_time = (self.time[:count], self.n_risk[:count], self.n_event[:count], self.first[: count + 1])
+        return Increments(*by_time, self.by_event[: self.first[count]], self.precision[:count])
+
+    def by_time(self, values: Floats) -> Floats:
+        """The sums of a row per event over tied events."""
+        return values if len(values) == len(self.time) else np.add.reduceat(values, self.first[:-1])
+
+    def weighted_sums(self, weight: Floats) -> tuple[Floats, Floats, Floats]:
+        """With a weight K per time and term: U = Σ K dB, its covariance, and Σ t U(t) over the events."""
+        ties = np.diff(self.first)
+        terms = weight.repeat(ties, axis=0)
+        terms *= self.by_event
+        later_times = np.cumsum(self.time.repeat(ties)[::-1])[::-1].copy()
+        total, moment = np.stack([np.ones(len(terms)), later_times]) @ terms
+        return total, terms.T @ terms, moment
+
+    def prediction_variance(self, x: Floats, origin: Floats, events: Ints) -> Floats:
+        """Σ ((1, x) · dB)² over the first so many events, for each row and each of some increasing counts.
+
+        The quadratic form is taken about `origin`, a point amid the data, so that its terms do not cancel.
+        """
+        moved = self.by_event[: events[-1]].copy()
+        moved[:, 0] += moved[:, 1:] @ origin
+        variance = np.empty((len(events), len(x)))
+        _quadratic_forms(np.column_stack([np.ones(len(x)), x - origin]), moved, events, variance)
+        return variance.T
+
+
+def least_squares(sets: RiskSets, x: Floats) -> Increments:
+    """Regress each event's indicator on the covariates of those at risk. `x` is in the risk sets' order."""
+    before = np.append(0, np.cumsum(sets.status, dtype=np.int64))[sets.first]
+    slots = np.flatnonzero(before[1:] > before[:-1])
+    first, width = np.append(before[slots], before[-1]), x.shape[1] + 1
+    n_risk, n_event = np.empty(len(slots)), np.zeros(len(slots))
+    by_event, precision = np.zeros((first[-1], width)), np.zeros((len(slots), width))
+    weight = np.ones(len(x)) if sets.weight is None else sets.weight
+    _sweep(x, sets.status, weight, sets.first, sets.entering, before, n_risk, n_event, by_event, precision)
+    return Increments(sets.time[slots], n_risk, n_event, first, by_event, precision)
+
+
+@kernel
+def _sweep(
+    x: Floats,
+    status: Ints,
+    weight: Floats,
+    first: Ints,
+    entering: tuple[Ints, Ints] | None,
+    before: Ints,
+    n_risk: Floats,
+    n_event: Floats,
+    by_event: Floats,
+    precision: Floats,
+) -> None:
+    """From the last time to the first, keep Σ w z zᵀ over the risk set, with z = (1, x − origin).
+
+    The origin is the last row, which is in every risk set unless entry is delayed: a column that has become constant
+    is then exactly 0. With delayed entry the sums carry their rounding error, so that rows can be taken out again.
+    """
+    width, k = x.shape[1] + 1, len(n_risk)
+    sums, errors, inverse = np.zeros((width, width)), np.zeros((width, width)), np.zeros((width, width))
+    z, zero, peak, column = np.ones(width), np.ones(width), np.zeros(width), np.zeros(width)
+    for a in range(1, width):
+        zero[a] = -x[-1, a - 1]  # z at x = 0
+    for j in range(len(first) - 2, -1, -1):
+        for i in range(first[j], first[j + 1]):
+            for a in range(1, width):
+                z[a] = x[i, a - 1] + zero[a]
+            if entering is None:
+                for a in range(width):
+                    wz = weight[i] * z[a]
+                    for b in range(width):
+                        sums[a, b] += wz * z[b]
+            else:
+                _add(z, weight[i], sums, errors)
+                for a in range(width):
+                    peak[a] = max(peak[a], sums[a, a])
+        if before[j + 1] > before[j]:
+            k -= 1
+            n_risk[k] = sums[0, 0] + errors[0, 0]
+            regular = _invert(sums, errors, peak, column, inverse)
+            if regular:
+                variance = 0.0  # the intercept's, which is that of the fit at x = 0
+                for a in range(width):
+                    precision[k, a] = 1.0 / inverse[a, a]
+                    for b in range(width):
+                        variance += zero[a] * inverse[a, b] * zero[b]
+                precision[k, 0] = 1.0 / variance
+            event = before[j]
+            for i in range(first[j], first[j + 1]):
+                n_event[k] += status[i] * weight[i]
+                if status[i] and regular:
+                    for b in range(width):
+                        column[b] = inverse[0, b]
+                    for a in range(1, width):
+                        shifted = x[i, a - 1] + zero[a]
+                        for b in range(width):
+                            column[b] += shifted * inverse[a, b]
+                    intercept = 0.0
+                    for b in range(width):
+                        by_event[event, b] = weight[i] * column[b]
+                        intercept += zero[b] * column[b]
+                    by_event[event, 0] = weight[i] * intercept
+                event += status[i]
+        if entering is not None:
+            for i in entering[0][entering[1][j] : entering[1][j + 1]]:
+                for a in range(1, width):
+                    z[a] = x[i, a - 1] + zero[a]
+                _add(z, -weight[i], sums, errors)
+
+
+@kernel
+def _add(z: Floats, weight: float, sums: Floats, errors: Floats) -> None:
+    for a in range(len(z)):
+        wz = weight * z[a]
+        for b in range(len(z)):
+            sums[a, b], errors[a, b] = add_exactly(sums[a, b], errors[a, b], wz * z[b])
+
+
+@kernel
+def _invert(sums: Floats, errors: Floats, peak: Floats, pivot_row: Floats, work: Floats) -> bool:
+    """Put the inverse in `work`, by the sweep operator. False if the matrix is singular."""
+    width = len(sums)
+    for a in range(width):
+        for b in range(width):
+            work[a, b] = sums[a, b] + errors[a, b]
+    for k in range(width):
+        pivot = work[k, k]
+        if not pivot > ALIASED * (sums[k, k] + errors[k, k] + ALIASED * peak[k]):
+            return False
+        unit = 1.0 / pivot
+        for b in range(width):
+            pivot_row[b] = work[k, b] * unit
+        for a in range(width):
+            factor = work[a, k]
+            for b in range(width):
+                work[a, b] -= factor * pivot_row[b]
+        for b in range(width):
+            work[k, b] = work[b, k] = pivot_row[b]
+        work[k, k] = -unit
+    for a in range(width):
+        for b in range(width):
+            work[a, b] = -work[a, b]
+    return True
+
+
+@kernel
+def _quadratic_forms(z: Floats, by_event: Floats, events: Ints, variance: Floats) -> None:
+    width = z.shape[1]
+    covariance, errors, done = np.zeros((width, width)), np.zeros((width, width)), 0
+    for j in range(len(events)):
+        for event in range(done, events[j]):
+            _add(by_event[event], 1.0, covariance, errors)
+        done = events[j]
+        for i in range(len(z)):
+            total = 0.0
+            for a in range(width):
+                for b in range(width):
+                    total += z[i, a] * covariance[a, b] * z[i, b]
+            variance[j, i] = max(total, 0.0)
+
+
+def first_crossing(x: Floats, cumulative: Floats, level: float) -> Ints:
+    """For each row, the first j with (1, x) · cumulative[j] ≥ level, or −1.
+
+    The path is not monotone, so it cannot be bisected. A binary tree of each function's range over spans of time rules
+    out whole spans instead. Covariates are centred first, which keeps those bounds tight.
+    """
+    origin, leaves = x.mean(axis=0), 1 << (len(cumulative) - 1).bit_length()
+    ranges = np.empty((2 * leaves, 2, cumulative.shape[1]))
+    ranges[leaves:] = cumulative[np.minimum(np.arange(leaves), len(cumulative) - 1), None]
+    ranges[leaves:, :, 0] += ranges[leaves:, :, 1:] @ origin
+    found = np.empty(len(x), np.int64)
+    _search(x - origin, ranges, level, found)
+    return found
+
+
+@kernel
+def _search(x: Floats, ranges: Floats, level: float, found: Ints) -> None:
+    leaves = len(ranges) // 2
+    for node in range(leaves - 1, 0, -1):
+        for a in range(ranges.shape[2]):
+            ranges[node, 0, a] = min(ranges[2 * node, 0, a], ranges[2 * node + 1, 0, a])
+            ranges[node, 1, a] = max(ranges[2 * node, 1, a], ranges[2 * node + 1, 1, a])
+    for i in range(len(x)):
+        node, found[i] = 1, -1
+        while node:
+            bound = ranges[node, 1, 0]
+            for a in range(x.shape[1]):
+                bound += max(x[i, a] * ranges[node, 0, a + 1], x[i, a] * ranges[node, 1, a + 1])
+            if bound < level:
+                while node & 1:
+                    node >>= 1
+                node += int(node > 0)
+            elif node < leaves:
+                node *= 2
+            else:
+                found[i] = node - leaves
+                break
