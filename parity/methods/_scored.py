@@ -54,6 +54,4 @@ def score_keywords(analysis: Analysis, *keys: str) -> dict[str, Any]:
 def _part(analysis: Analysis, *, held_out: bool) -> _Part | None:
     if (every := analysis.options.get("holdout")) is None:
         return None
-    if options.number("holdout", every, 2, closed=True) % 1:
-        raise ts.InputError(f"holdout must be a whole number, not {every}.")
-    return _Part(pd.DataFrame, (int(every), held_out), {})
+    return _Part(pd.DataFrame, (options.whole("holdout", every, 2), held_out), {})

@@ -34,6 +34,13 @@ def number(name: str, value: Any, low: float = -np.inf, high: float = np.inf, *,
     return float(value)
 
 
+def whole(name: str, value: Any, low: float = 0, high: float = np.inf) -> int:
+    """A whole number from `low` to `high`."""
+    if number(name, value, low, high, closed=True) % 1:
+        raise InputError(f"{name} must be a whole number, not {value!r}.")
+    return int(value)
+
+
 def vector(name: str, values: Any, low: float = -np.inf, high: float = np.inf) -> Floats:
     """One or more finite numbers from `low` to `high`."""
     array = np.atleast_1d(np.asarray(values, dtype=None if np.isscalar(values) or hasattr(values, "dtype") else object))

@@ -28,6 +28,6 @@ def number_label(value: float, digits: int = 15) -> str:
     if not np.isfinite(value):
         return "NaN" if np.isnan(value) else "Inf" if value > 0 else "-Inf"
     rounded = float(f"{value:.{digits}g}") + 0.0
-    fixed = np.format_float_positional(rounded, trim="-")
+    fixed = f"{value:.0f}" if abs(value) >= 1e15 else np.format_float_positional(rounded, trim="-")
     scientific = np.format_float_scientific(rounded, trim="-", exp_digits=2)
     return fixed if len(fixed) <= len(scientific) else scientific

@@ -24,6 +24,9 @@ class Numeric:
     values: Floats
     suffixes: tuple[str, ...] = ("",)
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def take(self, rows: Bools | Ints) -> Self:
         return replace(self, values=self.values[rows])
 
@@ -49,6 +52,9 @@ class Factor:
     values: Ints
     levels: tuple[str, ...]
     text: bool = False
+
+    def __len__(self) -> int:
+        return len(self.values)
 
     def take(self, rows: Bools | Ints) -> "Factor":
         taken = replace(self, values=self.values[rows])

@@ -107,10 +107,7 @@ class Evaluator:
         return values[0]
 
     def _count(self, node: Node | None, name: str, least: int = 1) -> int:
-        value = options.number(name, self._constant(node, 1), least, MAX_BASIS, closed=True)
-        if value % 1:
-            raise InputError(f"{name} must be a whole number, not {value}.")
-        return int(value)
+        return options.whole(name, self._constant(node, 1), least, MAX_BASIS)
 
     def _learn(self, call: Call, learn: Callable[..., Any], x: Floats, *arguments: Any) -> Any:
         if call not in self.learned:
