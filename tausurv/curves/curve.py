@@ -1,6 +1,7 @@
 """A step function of time with its life table: the result of the estimators of curves."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,10 +48,10 @@ class Curve(Result):
         asked = options.vector("times", times)
         grid, place = np.unique(asked, return_inverse=True)
         counts, bounds = self.counts, self.counts.bounds
-        spans = [(begin, counts.time[begin:end]) for begin, end in self._spans()]
-        upto = np.array([begin + np.searchsorted(time, grid, "right") for begin, time in spans])
+        groups = [(begin, counts.time[begin:end]) for begin, end in self._spans()]
+        upto = np.array([begin + np.searchsorted(time, grid, "right") for begin, time in groups])
         if self.delayed is None:
-            following = np.array([begin + np.searchsorted(time, grid) for begin, time in spans])
+            following = np.array([begin + np.searchsorted(time, grid) for begin, time in groups])
             n_risk = np.where(following < bounds[1:, None], counts.n_risk.take(following, mode="clip"), 0.0)
         else:
             n_risk = self.delayed.at_risk(grid)
@@ -63,20 +64,17 @@ class Curve(Result):
         std_err = np.where(begun, self.std_err[..., last], 0.0)
         before = np.nan if self.interval.conf_type == "none" else self.initial
         limits = (np.where(begun, limit, before) for limit in self._limits(estimate, std_err))
-        rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(spans))
+        rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(groups))
         return self._frame(rows, time, n_risk[:, place].ravel(), exits, estimate, std_err, *limits)
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         return self.interval.limits(estimate, std_err)
 
     def _spans(self) -> list[tuple[int, int]]:
-        return list(zip(self.counts.bounds[:-1].tolist(), self.counts.bounds[1:].tolist(), strict=True))
+        return spans(self.counts.bounds)
 
     def _group_column(self, rows: Any) -> dict[str, Any]:
-        """The `group` column of a table with so many rows for each group."""
-        if self.groups is None:
-            return {}
-        return {"group": labels(np.repeat(np.arange(len(self.groups)), rows), self.groups)}
+        return group_column(self.groups, rows)
 
     def _frame(self, bounds: Ints, time: Floats, n_risk: Floats, exits: Floats, *values: Floats) -> pd.DataFrame:
         """Rows by group, then cause, then time."""
@@ -102,6 +100,8 @@ class Curve(Result):
 class SurvivalCurve(Curve):
     """A curve from which a survival function, and so quantiles of the time, can be read."""
 
+    quantile_rule: str = "r"
+
     def quantile(self, probs: Any = QUARTILES) -> pd.DataFrame:
         """The times by which these shares have had the event. The limits are where the curve's limits get there."""
         probs = options.vector("probs", probs, 0, 1)
@@ -109,7 +109,8 @@ class SurvivalCurve(Curve):
         survival, std_err = self._survival()
         curves = (survival, *self.interval.limits(survival, std_err))
         for name, curve in zip(("estimate", "lower", "upper"), curves, strict=True):
-            parts = [step_quantiles(self.counts.time[a:b], 1 - curve[a:b], probs) for a, b in self._spans()]
+            time, rule = self.counts.time, self.quantile_rule
+            parts = [step_quantiles(time[a:b], 1 - curve[a:b], probs, rule) for a, b in self._spans()]
             columns[name] = np.concatenate(parts)
         if self.interval.conf_type == "none":
             columns["lower"] = columns["upper"] = np.nan
@@ -122,6 +123,16 @@ class SurvivalCurve(Curve):
         median = self.quantile(0.5).rename(columns={"estimate": "median"})
         median["prob"] = np.add.reduceat(self.counts.n_event, self.counts.bounds[:-1])
         return median.rename(columns={"prob": "events"})
+
+
+def spans(bounds: Ints) -> list[tuple[int, int]]:
+    """Where each group's slots begin and end."""
+    return list(pairwise(bounds.tolist()))
+
+
+def group_column(groups: tuple[str, ...] | None, rows: Any) -> dict[str, Any]:
+    """The `group` column of a table with so many rows for each group, if there are groups."""
+    return {} if groups is None else {"group": labels(np.repeat(np.arange(len(groups)), rows), groups)}
 
 
 def labels(codes: Ints, names: tuple[str, ...]) -> Any:

@@ -1,16 +1,19 @@
 """The Kaplan-Meier estimate of survival."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.curves.curve import SurvivalCurve
 from tausurv.curves.intervals import Interval
 from tausurv.curves.jackknife import running_variance
-from tausurv.curves.life_table import life_table, ratio
+from tausurv.curves.life_table import LifeTable, life_table, ratio
+from tausurv.curves.quantiles import QUANTILE_RULES
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 from tausurv.risksets import Counts
@@ -20,6 +23,17 @@ from tausurv.risksets import Counts
 class KaplanMeier(SurvivalCurve):
     title = "Kaplan-Meier estimate of survival"
     initial = 1.0
+
+    past_end: str = "carry"
+
+    def at(self, times: Any) -> pd.DataFrame:
+        """As `Curve.at`, but with `past_end="missing"` a curve that ends above 0 has no value past its follow-up."""
+        table = super().at(times)
+        if self.past_end == "missing":
+            ends = self.counts.time[self.counts.bounds[1:] - 1]
+            unknown = (table["time"] > ends.repeat(len(table) // len(ends))) & (table["estimate"] > 0)
+            table.loc[unknown, ["estimate", "std_err", "lower", "upper"]] = np.nan
+        return table
 
 
 def kaplan_meier(
@@ -32,6 +46,8 @@ def kaplan_meier(
     robust: bool | None = None,
     conf_type: str = "log",
     conf_level: float = 0.95,
+    quantile_rule: str = "r",
+    past_end: str = "carry",
 ) -> KaplanMeier:
     """The probability of being free of the event, S(t) = Π (1 − dⱼ/nⱼ) over the times up to t, for each group.
 
@@ -39,20 +55,38 @@ def kaplan_meier(
     jackknife if `robust`; that is the default with `cluster`, with fractional `weights`, or if an `id` has several
     events. `conf_type` is "log", "log-log", "plain", "logit", "arcsin" or "none".
 
+    SAS calls two things not estimable for which R gives a number. `quantile_rule="sas"` leaves a quantile missing if
+    the curve reaches it but never falls further. `past_end="missing"` leaves `at` missing past a group's follow-up,
+    unless its curve has reached 0.
+
     Kaplan and Meier, JASA 53 (1958). R: `survival::survfit`.
     """
     interval = Interval(conf_type, conf_level)
+    options.choice("quantile_rule", quantile_rule, QUANTILE_RULES)
+    options.choice("past_end", past_end, ("carry", "missing"))
     frame = model_frame(response, data, specials=("strata", "cluster"), weights=weights, cluster=cluster, id=id)
     table = life_table(frame)
-    counts = table.counts
-    survival, std_err = product_limit(counts)
-    if (clusters := frame.robust_clusters(robust)) is not None:
-        event = ratio(1.0, counts.n_left)
-        std_err = survival * np.sqrt(
-            running_variance(table.sets, clusters, ratio(counts.n_event, counts.n_risk) * event, event)
-        )
+    curve = survival_curve(table, *product_limit(table.counts), frame.robust_clusters(robust), interval)
+    return replace(curve, quantile_rule=quantile_rule, past_end=past_end)
+
+
+def survival_curve(
+    table: LifeTable, survival: Floats, std_err: Floats, clusters: Ints | None, interval: Interval
+) -> KaplanMeier:
+    """The result for a product-limit estimate. With clusters, a robust standard error replaces Greenwood's."""
+    if clusters is not None:
+        std_err = survival * np.sqrt(running_variance(table.sets, clusters, *log_derivatives(table.counts)))
     note = "The variance is Greenwood's." if clusters is None else "The variance is robust."
     return KaplanMeier(**table.fields(survival, std_err, note), interval=interval)
+
+
+def log_derivatives(counts: Counts) -> tuple[Floats, Floats]:
+    """How each step of log S rises with the weight of a row at risk, and falls with that of an event.
+
+    The first is also Greenwood's variance of the step. Both are 0 once nobody is left.
+    """
+    event = ratio(1.0, counts.n_left)
+    return ratio(counts.n_event, counts.n_risk) * event, event
 
 
 def product_limit(counts: Counts) -> tuple[Floats, Floats]:

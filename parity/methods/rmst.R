@@ -1,0 +1,66 @@
+formula <- {{ formula }}
+frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }})
+groups <- groups_of(formula, frame)
+y <- aeqSurv(model.response(frame))
+w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
+if (min(y[, 1]) < 0) stop("The restricted mean counts from time 0.")
+#% include "_units.R"
+# Discounting is a change of clock, so survfit's restricted mean serves for it too.
+#% if discount
+clock <- function(t) -expm1(-{{ discount }} * t) / {{ discount }}
+#% else
+clock <- identity
+#% endif
+members <- split(seq_len(nrow(y)), groups)
+fits <- lapply(members, function(i) survfit(y[i] ~ 1, weights = w[i], robust = FALSE, timefix = FALSE))
+
+# survfit would carry a curve on past its data. That is refused here, as tausurv refuses it.
+ends <- sapply(fits, function(fit) max(0, fit$time[fit$n.risk > 0]))
+limit <- min(Inf, ends[sapply(fits, function(fit) min(fit$surv) > 0)])
+tau <- {% if tau is none %}min(limit, max(ends)){% else %}{{ tau }}{% endif %}
+if (max(tau) > limit + sqrt(.Machine$double.eps) * max(limit, 1)) stop("tau is past the follow-up of a group.")
+
+printed <- lapply(fits, function(fit) {
+  fit <- survfit0(fit)
+  fit$time <- clock(fit$time)
+  {{ value }} * sapply(clock(tau), function(end) summary(fit, rmean = end)$table[c("rmean", "se(rmean)")])
+})
+estimate <- lapply(printed, function(p) p[1, ])
+variance <- lapply(printed, function(p) p[2, ]^2)
+covariance <- lapply(variance, `*`, 0)
+if (robust) {
+  # se(rmean) is never robust (known difference rmean-not-robust), so this sums survfit's jackknife residuals by unit.
+  influence <- lapply(members, function(i) {
+    own <- y[i]
+    own[, -ncol(y)] <- clock(own[, -ncol(y)])
+    fit <- do.call(survfit, list(own ~ 1, data = list(own = own), weights = w[i], id = seq_along(i), timefix = FALSE))
+    rows <- matrix(0, nrow(y), length(tau))
+    rows[i, ] <- w[i] * sapply(clock(tau), function(end) residuals(fit, times = end, type = "rmst", weighted = FALSE))
+    {{ value }} * rowsum(rows, unit)
+  })
+  variance <- lapply(influence, function(u) colSums(u^2))
+  covariance <- lapply(influence, function(u) colSums(u * influence[[1]]))
+}
+
+z <- qnorm((1 + {{ conf_level }}) / 2)
+keys <- data.frame(group = rep(levels(groups), each = length(tau)), tau = tau)
+means <- data.frame(keys, estimate = unlist(estimate), std_err = sqrt(unlist(variance)))
+contrast <- function(g, name, estimate, centre, variance, back, slope) {
+  se <- sqrt(pmax(variance, 0))
+  data.frame(group = levels(groups)[g], contrast = name, tau, estimate, std_err = slope * se, statistic = centre / se,
+             p_value = 2 * pnorm(-abs(centre / se)), lower = back(centre - z * se), upper = back(centre + z * se))
+}
+against_first <- function(g) {
+  a <- estimate[[1]]
+  b <- estimate[[g]]
+  rbind(
+    contrast(g, "difference", b - a, b - a, variance[[g]] + variance[[1]] - 2 * covariance[[g]], identity, 1),
+    contrast(g, "ratio", b / a, log(b / a), variance[[g]] / b^2 + variance[[1]] / a^2 - 2 * covariance[[g]] / (a * b), exp, b / a)
+  )
+}
+list(
+  means = transform(means, lower = estimate - z * std_err, upper = estimate + z * std_err),
+  contrasts = if (nlevels(groups) > 1) do.call(rbind, lapply(2:nlevels(groups), against_first)) else contrast(1, "", 0, 0, 0, c, 0)[0, ],
+  as_printed = data.frame(keys, std_err = unlist(lapply(printed, function(p) p[2, ]))),
+  rows = rows_used(nrow(y))
+)
