@@ -23,7 +23,7 @@ def check(method: str, formula: str, data: Any, **options: Any) -> Evidence:
 
     Raises `ReferenceUnavailableError` if there is no R. One R process serves all the calls of a program.
     """
-    return run(f"{method}: {formula}", [analysis_of(method, formula, data, options)], _shared_r(toolchain.require()))
+    return run(f"{method}: {formula}", [analysis_of(method, formula, data, options)], shared_r(toolchain.require()))
 
 
 def assert_agrees(method: str, formula: str, data: Any, **options: Any) -> Evidence:
@@ -40,6 +40,7 @@ def validate(
     *,
     reference: str | None = None,
     r_home: Path | None = None,
+    r_version: str | None = None,
     time_limit: float = TIME_LIMIT,
     progress: Progress = quiet,
 ) -> Evidence:
@@ -49,7 +50,7 @@ def validate(
     plans = suite() if plan is None else [read_plan(Path(plan))]
     title = "The built-in suite" if plan is None else plans[0].title
     analyses = [analysis for each in plans for analysis in each.analyses]
-    found = None if reference == "recorded" else toolchain.find(r_home)
+    found = None if reference == "recorded" else toolchain.find(r_home, r_version)
     if reference == "recorded" or (found is None and reference is None and plan is None):
         return run(title, analyses, Recorded(plans), progress)
     if found is None:
@@ -71,7 +72,7 @@ def analysis_of(method: str, formula: str, data: Any, options: dict[str, Any]) -
 
 
 @functools.cache
-def _shared_r(found: toolchain.Toolchain) -> LiveR:
+def shared_r(found: toolchain.Toolchain) -> LiveR:
     engine = LiveR(found)
     atexit.register(engine.close)
     return engine

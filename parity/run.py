@@ -15,7 +15,7 @@ from parity.errors import ReferenceUnavailableError
 from parity.method import method_named, registry
 from parity.quantities import Output
 from parity.selftest import SelfTest
-from reports.evidence import Basis, Case, Evidence, Planted, Reference, RunVerdict, Totals
+from reports.evidence import Basis, Case, DataSet, Evidence, Planted, Reference, RunVerdict, Totals
 from tausurv import InputError
 
 Progress = Callable[[str, int, int], None]
@@ -63,18 +63,25 @@ def run(title: str, analyses: Sequence[Analysis], engine: Engine, progress: Prog
         cases.append(judge(analysis, ours, theirs))
         if cases[-1].verdict == "pass" and cases[-1].quantities:
             self_test.plant(analysis.id, method_named(analysis.method).tables(analysis), ours.tables, theirs.tables)
+    return conclude(title, cases, reference, self_test.results, [analysis.source for analysis in analyses])
+
+
+def conclude(
+    title: str, cases: list[Case], reference: Reference, self_test: list[Planted], data: list[DataSet]
+) -> Evidence:
+    """Judged cases, summed up."""
     seen = {quantity.known_difference for case in cases for quantity in case.quantities}
     known = {k.description.id: k.description for method in registry().values() for k in method.known}
     return Evidence(
-        verdict=verdict(cases, self_test.results),
+        verdict=verdict(cases, self_test),
         title=title,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         reference=reference,
         totals=totals(cases),
-        self_test=self_test.results,
+        self_test=self_test,
         tolerances=tolerances.TABLE,
         known_differences=[description for key, description in known.items() if key in seen],
-        data=list({analysis.source.name: analysis.source for analysis in analyses}.values()),
+        data=list({each.name: each for each in data}.values()),
         environment=_environment(),
         cases=cases,
     )

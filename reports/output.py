@@ -1,9 +1,10 @@
 """Writing output so that a reader never finds half of it."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tausurv import InputError
@@ -33,5 +34,20 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        for name in files:
-            (staging / name).replace(folder / name)
+        with _alone_in(folder):
+            for name in files:
+                (staging / name).replace(folder / name)
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Two runs that share a folder must not leave one's evidence beside the other's report."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            with suppress(OSError):  # some network file systems lock no folders
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield

@@ -27,6 +27,8 @@ def validate(
         bool, typer.Option("--install-r", help="First install the pinned R, if it is absent.")
     ] = False,
     r_home: shared.RHome = None,
+    r_version: shared.RVersion = None,
+    junit: shared.JUnit = None,
     time_limit: shared.TimeLimit = 600,
 ) -> None:
     """Run analyses through tausurv and through R, and report how well they agree.
@@ -43,17 +45,25 @@ def validate(
     """
     with shared.exit_status():
         from parity import api
+        from parity.cases import explain
         from parity.r import toolchain
+        from reports.junit import write_junit
         from reports.output import check_writable
         from reports.render import write_report
 
         check_writable(out)
+        if junit:
+            check_writable(junit.parent)
         if install_r:
-            toolchain.install(lambda text: say(text, error=True))
+            toolchain.install(lambda text: say(text, error=True), r_version)
         with shared.progress_bar() as progress:
             mode = None if reference is None else reference.value
-            evidence = api.validate(plan, reference=mode, r_home=r_home, time_limit=time_limit, progress=progress)
+            evidence = api.validate(
+                plan, reference=mode, r_home=r_home, r_version=r_version, time_limit=time_limit, progress=progress
+            )
         path = write_report(evidence, out)
+        if junit:
+            write_junit(evidence, junit, explain)
         say(f"{summary(evidence)}\nReport: {path}")
     raise typer.Exit(shared.EXIT[evidence.verdict])
 

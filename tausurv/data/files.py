@@ -1,92 +1,153 @@
-"""Reading data files."""
+"""Reading data files. The same data gives the same columns in every format."""
 
 import csv
+import datetime
 import io
-import itertools
-import re
-from collections import Counter
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from tausurv.core import options
-from tausurv.core.errors import InputError, listing
+from tausurv.core.errors import InputError, listing, suggestion
+from tausurv.data.delimited import MISSING, Layout, find_layout, read_delimited, refuse_repeated_names
 
-_SEPARATORS = ",\t;|"
-_MISSING = ["", "NA", "NaN", "nan", ".", "#N/A", "N/A", "NULL"]  # not "None", which is a treatment arm
-_COMMA_NUMBER = r"[-+]?\d*,?\d+(?:[eE][-+]?\d+)?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}|[^,]*"
+_FORMATS = {".xpt": "xpt", ".xport": "xpt", ".sas7bdat": "sas7bdat", ".json": "json", ".ndjson": "ndjson"}
+_FORMATS |= {".parquet": "parquet", ".pq": "parquet", ".xlsx": "excel", ".xlsm": "excel"}
+_UNREAD = (".xls", ".xlsb", ".ods", ".rds", ".rdata", ".rda", ".sav", ".dta", ".zip", ".gz", ".dsjc")
+_JSON_NUMBERS = ("integer", "float", "double", "decimal")
 
 
-def read_data(path: str | Path, *, decimal: str | None = None, encoding: str = "utf-8-sig") -> pd.DataFrame:
-    """Read a CSV or TSV file, with every double exact.
+def read_data(
+    path: str | Path,
+    *,
+    decimal: str | None = None,
+    encoding: str = "utf-8-sig",
+    sheet: str | None = None,
+    missing: Sequence[str] = MISSING,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, SAS transport (XPT), sas7bdat, Dataset-JSON, Parquet or Excel file, with every double exact.
 
-    The separator is a comma, tab, semicolon or bar. Lines above the header and empty rows are skipped. Decimal commas
-    are read where they cannot be thousands separators; `decimal` settles the rest.
+    The name's ending tells the format. Blank text is missing, as it is in SAS, and spaces around text are dropped.
+
+    In delimited text and Excel, lines above the header and empty rows are skipped, and `missing` lists the marks for a
+    missing value. The separator is a comma, tab, semicolon or bar. Decimal commas are read where they cannot be
+    thousands separators; `decimal` settles the rest. `sheet` chooses among the sheets of a workbook.
     """
     path = Path(path)
     if decimal is not None:
         options.choice("decimal", decimal, (".", ","))
+    with reading(path, encoding):
+        match kind := format_of(path):
+            case "xpt" | "sas7bdat":
+                frame = _sas(path, kind, encoding)
+            case "json" | "ndjson":
+                frame = _dataset_json(path.read_text(encoding=encoding), kind)
+            case "parquet":
+                frame = pd.read_parquet(io.BytesIO(path.read_bytes()))
+                frame = frame.reset_index(drop=not any(frame.index.names))
+            case _:
+                frame = read_delimited(as_text(path, encoding, sheet), decimal, missing)
+        refuse_repeated_names(frame.columns)
+        return pd.DataFrame({name: _tidy(column) for name, column in frame.items()}, copy=False)
+
+
+def format_of(path: Path) -> str:
+    return _FORMATS.get(path.suffix.lower(), "delimited")
+
+
+def layout_of(path: Path, encoding: str, sheet: str | None) -> Layout:
+    """Where the table is in a delimited file or a workbook, for another program that is to read it."""
+    with reading(path, encoding):
+        return find_layout(as_text(path, encoding, sheet))
+
+
+def as_text(path: Path, encoding: str, sheet: str | None) -> str:
+    """A delimited file's text, or a sheet's cells as such text, so that one set of rules reads both."""
+    if path.suffix.lower() in _UNREAD:
+        raise InputError("save it as CSV, XPT, sas7bdat, Dataset-JSON, Parquet or Excel (.xlsx).")
+    if format_of(path) != "excel":
+        return path.read_text(encoding=encoding)
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    sheets = {name: cells for name, cells in sheets.items() if not cells.empty}
+    if sheet is None and len(sheets) > 1:
+        raise InputError(f'it has the sheets {listing(sheets)}. Choose one, as in sheet = "{next(iter(sheets))}".')
+    if sheet is not None and sheet not in sheets:
+        raise InputError(f"it has no sheet {sheet!r} that holds data. {suggestion(sheet, sheets)}")
+    text = io.StringIO()
+    for cells in sheets.values() if sheet is None else [sheets[sheet]]:
+        csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in cells.to_numpy())
+    return text.getvalue()
+
+
+@contextmanager
+def reading(path: Path, encoding: str) -> Iterator[None]:
+    """Whatever goes wrong in a reader becomes one message that names the file."""
     try:
-        return _delimited(path.read_text(encoding=encoding), decimal)
+        yield
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (UnicodeError, LookupError) as error:
-        raise InputError(f"{path} is not {encoding} text ({error}). Save it as UTF-8, or give its encoding.") from None
-    except (ValueError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {str(error).strip()}") from None
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding.removesuffix('-sig')} text ({error}). Save it as UTF-8, or give its encoding, as "
+            'in encoding = "cp1252" or "utf-16".'
+        ) from None
+    except ImportError:
+        raise InputError(f'To read {path}, run: pip install "tausurv-parity[{format_of(path)}]"') from None
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {error}") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(f"Cannot read {path} as {format_of(path)} data: {str(error).strip()}") from None
 
 
-def _delimited(text: str, decimal: str | None) -> pd.DataFrame:
-    head = list(itertools.islice(io.StringIO(text[:1_000_000]), 200))
-    separator, skip, header = _layout(head)
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"several columns are named {listing(repeated)}. Rename all but one.")
-    frame = pd.read_csv(
-        io.StringIO(text[sum(map(len, head[:skip])) :]),
-        sep=separator,
-        float_precision="round_trip",
-        na_values=_MISSING,
-        keep_default_na=False,
-        skipinitialspace=True,
-        low_memory=False,
-    )
-    if not isinstance(frame.index, pd.RangeIndex):
-        raise InputError("its rows have more fields than its header. Quote the values that hold the separator.")
-    frame = frame.rename(columns=str.strip).dropna(how="all").reset_index(drop=True)
-    for name in frame.columns:
-        if decimal != "." and pd.api.types.infer_dtype(frame[name]) == "string":
-            frame[name] = _decimal_commas(frame[name], decimal)
-    return frame
+def _sas(path: Path, kind: str, encoding: str) -> pd.DataFrame:
+    """Not `pandas.read_sas`, which reads a transport file's 0 as 5.4e-79."""
+    import pyreadstat
+
+    # The library takes a transport file that was cut short for a shorter table.
+    if path.stat().st_size % 80 and kind == "xpt":
+        raise InputError("it is cut short, or is no SAS transport file: its size is not a multiple of 80 bytes.")
+    if kind == "xpt" and path.read_bytes().count(b"HEADER RECORD*******MEMB") > 1:
+        raise InputError("it holds several data sets. Export each to a transport file of its own.")
+    read = pyreadstat.read_xport if kind == "xpt" else pyreadstat.read_sas7bdat
+    return read(str(path), encoding=None if encoding == "utf-8-sig" else encoding)[0]
 
 
-def _layout(lines: list[str]) -> tuple[str, int, list[str]]:
-    """The separator that splits the most lines alike, the number of lines above the header, and the header."""
-    best, layout = (0, 0), (",", 0, list[str]())
-    for separator in _SEPARATORS:
-        reader = csv.reader(lines, delimiter=separator)
-        ends, rows = [0], []
-        for row in reader:
-            ends.append(reader.line_num)
-            rows.append([field.strip() for field in row])
-        widths = Counter(len(row) for row in rows if any(row))
-        if not widths:
-            continue
-        count, width = max((count, width) for width, count in widths.items())
-        # A spreadsheet pads a title with separators, so the header is the first row that is mostly filled.
-        filled = max(sum(map(bool, row)) for row in rows)
-        first = next(i for i, row in enumerate(rows) if 2 * sum(map(bool, row)) > filled or filled < 2)
-        if (score := (count * (width > 1), len(rows[first]))) > best:
-            best, layout = score, (separator, ends[first], rows[first])
-    if not layout[2]:
-        raise InputError("it is empty.")
-    return layout
+def _dataset_json(text: str, kind: str) -> pd.DataFrame:
+    """CDISC Dataset-JSON 1.1, whole or with one row to a line."""
+    head, *rows = map(json.loads, filter(str.strip, text.split("\n")) if kind == "ndjson" else [text])
+    if not isinstance(head, dict) or not isinstance(head.get("columns"), list):
+        raise InputError('it is not Dataset-JSON 1.1, which lists its "columns" and "rows" at the top level.')
+    rows, columns = head.get("rows", rows), head["columns"]
+    if head.get("records", len(rows)) != len(rows):
+        raise InputError(f"it declares {head['records']} records, but holds {len(rows):,}. Export it again.")
+    if odd := [i for i, row in enumerate(rows, 1) if not isinstance(row, list) or len(row) != len(columns)]:
+        raise InputError(f"row {odd[0]} is not a list of {len(columns)} values, one for each column.")
+    refuse_repeated_names(names := [column["name"] for column in columns])
+    frame = pd.DataFrame(rows, columns=names, dtype=object)
+    for name, column in zip(names, columns, strict=True):
+        if column.get("dataType") in _JSON_NUMBERS:  # a decimal is written as text
+            frame[name] = frame[name].mask(frame[name] == "").astype(float)
+        elif column.get("targetDataType") == "integer" and column.get("dataType") in ("date", "datetime"):
+            frame[name] = pd.to_datetime(frame[name], format="ISO8601")
+    return frame.infer_objects()
 
 
-def _decimal_commas(column: "pd.Series[str]", decimal: str | None) -> "pd.Series[str] | pd.Series[float]":
-    values = [value.strip() for value in column.dropna().unique()]
-    if not all(re.fullmatch(_COMMA_NUMBER, value) for value in values):
-        return column
-    if decimal is None and all(re.fullmatch(_THOUSANDS, value) for value in values):
-        return column  # 1,234 may be either; a formula that uses it as a number says so
-    return column.map(lambda value: float(value.replace(",", ".")), na_action="ignore").astype(float)
+def _cell(value: Any) -> Any:
+    return value.date() if isinstance(value, datetime.datetime) and value.time() == datetime.time() else value
+
+
+def _tidy(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    kind = pd.api.types.infer_dtype(column)
+    if kind == "string":
+        if any(value != value.strip() or not value for value in column.dropna().unique()):
+            column = column.str.strip()
+            return column.mask(column == "")
+    elif kind in ("date", "datetime"):
+        return pd.to_datetime(column)
+    return column
