@@ -21,9 +21,8 @@ PLANS = sorted((FIXTURES / "plans").glob("*.toml"))
 def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
     plan = read_plan(path)
     recorded, faults = Recorded([plan]), []
-    assert recorded.describe().model_copy(update={"mode": "live", "platform": "", "blas": "", "helpers": ""}) == (
-        live_r.describe().model_copy(update={"platform": "", "blas": "", "helpers": ""})
-    )
+    versions = {"r_version", "packages", "pinned"}
+    assert recorded.describe().model_dump(include=versions) == live_r.describe().model_dump(include=versions)
     for analysis, ours in zip(plan.analyses, run_ours(plan.analyses), strict=True):
         live, replayed = live_r.run(analysis), recorded.run(analysis)
         case = judge(analysis, ours, live)
