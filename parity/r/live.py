@@ -1,5 +1,7 @@
 """The engine that gets its answers from a running R."""
 
+import atexit
+import functools
 import threading
 import time
 from collections.abc import Mapping
@@ -76,6 +78,7 @@ class LiveR:
 
     def _started(self) -> Worker:
         if self._worker is None or self._worker.closed:
+            self.close()  # one that was killed between two questions still has its pipes and folder
             self._worker = Worker(self.toolchain)
             if error := _error(self._worker.ask(script.helpers() + "\nlist()", [], _START_LIMIT, keep=True)):
                 self._worker.close()
@@ -83,6 +86,14 @@ class LiveR:
                     f"The R at {self.toolchain.r_home} cannot serve as a reference: {error}"
                 )
         return self._worker
+
+
+@functools.cache
+def shared(toolchain: Toolchain, time_limit: float = TIME_LIMIT) -> LiveR:
+    """One R for all the calls of a program."""
+    engine = LiveR(toolchain, time_limit)
+    atexit.register(engine.close)
+    return engine
 
 
 def _error(reply: dict[str, Any]) -> str | None:

@@ -39,7 +39,7 @@ class Worker:
 
     @property
     def closed(self) -> bool:
-        return self._process.returncode is not None
+        return self._process.poll() is not None
 
     def ask(self, script: str, columns: list[Encoded], time_limit: float, *, keep: bool = False) -> dict[str, Any]:
         """Run a script. Compiled code in R ignores interrupts, so past the time limit the process is killed."""
