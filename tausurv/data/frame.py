@@ -15,7 +15,7 @@ from tausurv.data.columns import Column, Factor, Numeric, Table, as_column, as_f
 from tausurv.data.design import Design, design
 from tausurv.data.evaluate import Evaluator, bind
 from tausurv.data.surv import Outcome, Surv
-from tausurv.data.syntax import Call, Name, Node, deparse, parse_formula
+from tausurv.data.syntax import Call, Constant, Name, Node, deparse, parse_formula
 from tausurv.data.terms import Terms, expand
 
 MATRIX = ""
@@ -140,12 +140,18 @@ class ModelFrame:
 
 
 def model_frame(
-    response: str | Surv, data: Any, *, specials: Collection[str] = (), competing: bool = False, **extras: Any
+    response: str | Surv,
+    data: Any,
+    *,
+    specials: Collection[str] = (),
+    competing: bool = False,
+    intervals: bool = False,
+    **extras: Any,
 ) -> ModelFrame:
     """Read `("Surv(time, status) ~ x", frame)` or `(Surv(time, status), X)`.
 
     `specials` names which of strata(), cluster() and offset() the estimator takes. Each of `extras` is a column name,
-    an array or None.
+    an array or None. Left and interval censoring are refused unless the estimator asks for `intervals`.
     """
     learned: dict[Node, Any] = {}
     if isinstance(response, str):
@@ -166,7 +172,7 @@ def model_frame(
         if function not in specials and terms.special(function):
             raise InputError(f"This method does not take {function}() in its formula.")
     given = {k: table[v] if isinstance(v, str) else as_column(v, k) for k, v in extras.items() if v is not None}
-    outcome = surv.outcome(competing=competing)
+    outcome = surv.outcome(competing=competing, intervals=intervals)
     complete = complete_rows({**variables, **given}, len(surv), surv.missing())
     keywords = {key: extras[key] if isinstance(extras[key], str) else None for key in given}
     return ModelFrame(outcome, left, terms, variables, given, keywords, learned, None).take(complete)
@@ -175,10 +181,13 @@ def model_frame(
 def read_response(node: Node, evaluator: Evaluator) -> Surv:
     if not (isinstance(node, Call) and node.function == "Surv"):
         raise InputError(f"The left side of the formula must be Surv(time, status), not {deparse(node)}.")
-    bound = bind(node, ["time", "time2", "event"])
+    bound = bind(node, ["time", "time2", "event", "type"])
     parts = [bound[key] for key in ("time", "time2", "event") if key in bound]
-    roles = ("start", "time", "event") if len(parts) == 3 else ("time", "event")
-    return Surv(*map(evaluator.column, parts), names=dict(zip(roles, map(deparse, parts), strict=False)))
+    kind = bound.get("type")
+    if kind is not None and not (isinstance(kind, Constant) and isinstance(kind.value, str)):
+        raise InputError(f'The type of Surv must be a word in quotes, such as "left", not {deparse(kind)}.')
+    time, time2, event = (*map(evaluator.column, parts), None, None)[:3]
+    return Surv(time, time2, event, None if kind is None else str(kind.value), names=list(map(deparse, parts)))
 
 
 def read_variables(terms: Terms, evaluator: Evaluator) -> dict[str, Column]:

@@ -1,7 +1,8 @@
 """The Newton-Raphson solver that the likelihood models share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _MAX_HALVINGS = 40
 _SETTLED = 1e-11  # a step this small, in a parameter's natural unit, changes nothing that is reported
 _FLAT = 1e-11  # twice the gain in log-likelihood that is still to be had, per unit of weight
 _RUNAWAY = 1e-3
+_LONGEST = 2.0  # in natural units, the longest first step on a likelihood that is not concave; later ones may grow
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +38,23 @@ class Solution:
     start: Point
     point: Point
     aliased: Bools
-    infinite: Bools
     iterations: int
     converged: bool
+    step: Floats
+    """The step that was still to be taken when iteration stopped."""
+    noticeable: Floats
+    """A step that is this long at a flat point shows a parameter on its way to infinity."""
+
+    @property
+    def infinite(self) -> Bools:
+        return np.abs(self.step) > self.noticeable
+
+    def mapped(self, matrix: Floats, rows: Bools) -> "Solution":
+        """The solution for some `rows` of matrix @ θ. Its two points stay those of θ."""
+        matrix, aliased = matrix[rows], self.aliased[rows]
+        estimate, variance = matrix @ self.estimate, matrix @ self.variance @ matrix.T
+        steps: dict[str, Any] = {"step": matrix @ self.step, "noticeable": self.noticeable[rows]}
+        return replace(self, estimate=estimate, variance=variance, aliased=aliased, **steps)
 
     def warn_if_unsafe(self, names: Sequence[str]) -> None:
         if not self.converged:
@@ -50,6 +66,16 @@ class Solution:
             )
 
 
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    """What the information cannot tell about a likelihood that is not concave."""
+
+    free: Bools
+    """Which parameters to estimate."""
+    unit: Floats
+    """The reciprocal of a change in each parameter that alters the fit by a fair amount."""
+
+
 def maximize(
     evaluate: Callable[[Floats], Point],
     start: Floats,
@@ -57,27 +83,38 @@ def maximize(
     mean_weight: float = 1.0,
     *,
     gradient_rule: bool = False,
+    terrain: Terrain | None = None,
 ) -> Solution:
     """Climb by Newton steps, halving any step that does not raise the likelihood.
 
     `weight` is the total weight of the events. With the information at the start it gives each parameter a natural
     unit, so that convergence does not depend on the covariates' units. Iteration goes on to full precision,
     unless SAS's `gradient_rule` stops it once gᵀH⁻¹g falls below 1e-8 of the log-likelihood.
+
+    A likelihood that is not concave comes with its `terrain`. Where its information is indefinite the step uses the
+    absolute eigenvalues, and so still goes uphill. Such a point never counts as a maximum.
     """
     with np.errstate(all="ignore"):
         estimate, first = start.copy(), evaluate(start)
     if not (np.isfinite(first.loglik) and np.isfinite(first.information).all()):
         raise InputError("The likelihood overflows. Rescale the covariates, the offset or the weights.")
-    point, free = first, independent_columns(first.information, first.gross)
-    block, unit = np.ix_(free, free), np.sqrt(np.abs(first.information.diagonal()) / weight)
+    if terrain is None:
+        free = independent_columns(first.information, first.gross)
+        unit = np.sqrt(np.abs(first.information.diagonal()) / weight)
+    else:
+        free, unit = terrain.free, terrain.unit
+    point, block, definite = first, np.ix_(free, free), True
     variance, step = np.zeros_like(first.information), np.zeros_like(start)
     last_gain, converged, iterations = np.inf, False, 0
     while True:
         try:
-            variance[block] = inverse(point.information[block])
-        except np.linalg.LinAlgError:  # along a runaway direction, the information has sunk into rounding noise
-            converged = last_gain < np.sqrt(_FLAT)
-            break
+            variance[block], definite = inverse(point.information[block]), True
+        except np.linalg.LinAlgError:
+            # Along a runaway direction, the information has sunk into rounding noise.
+            converged = definite and last_gain < np.sqrt(_FLAT)
+            if converged or terrain is None:
+                break
+            variance[block], definite = _absolute_inverse(point.information[block], unit[free]), False
         step = variance @ point.score
         gain = float(step @ point.score) / mean_weight
         if gradient_rule and iterations and gain * mean_weight < 1e-8 * (abs(point.loglik) + 1e-6):
@@ -85,15 +122,26 @@ def maximize(
             break
         # Near a maximum the gain falls quadratically. If it is tiny and falls slowly, there is only noise or a runaway.
         if np.abs(step * unit).max(initial=0) < _SETTLED or last_gain / 100 < gain < _FLAT:
-            converged = True
+            converged = definite
             break
-        if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, step)) is None:
+        share = 1.0 if terrain is None else min(1, (_LONGEST + iterations) / np.abs(step * unit).max())
+        if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, share * step)) is None:
             break
         (estimate, point), last_gain, iterations = climbed, gain, iterations + 1
-    infinite = np.abs(step * unit) > _RUNAWAY * np.maximum(1, np.abs(estimate * unit) / 100)
-    if converged and not infinite.any() and not gradient_rule:
-        estimate = estimate + step
-    return Solution(estimate, variance, first, point, ~free, infinite, iterations, bool(converged))
+    with np.errstate(divide="ignore"):
+        noticeable = _RUNAWAY * np.maximum(1 / unit, np.abs(estimate) / 100)
+    if not definite:
+        variance[block] = np.nan
+    solution = Solution(estimate, variance, first, point, ~free, iterations, bool(converged), step, noticeable)
+    polish = converged and not solution.infinite.any() and not gradient_rule
+    return replace(solution, estimate=estimate + step) if polish else solution
+
+
+def _absolute_inverse(information: Floats, unit: Floats) -> Floats:
+    """The inverse of the positive definite matrix that has the same eigenvectors and the absolute eigenvalues."""
+    values, vectors = np.linalg.eigh(information / unit / unit[:, None])
+    vectors /= unit[:, None]
+    return vectors / np.maximum(np.abs(values), 1e-10 * np.abs(values).max(initial=1e-100)) @ vectors.T
 
 
 def _climb(

@@ -86,5 +86,7 @@ class Regression(Model):
     def _footer(self) -> tuple[str, ...]:
         solution, names = self.solution, np.array(self.names, dtype=str)
         flagged = {"Aliased, and so left out": solution.aliased, "May be infinite": solution.infinite}
-        lines = [f"{what}: {', '.join(names[mask[: len(names)]])}." for what, mask in flagged.items() if mask.any()]
+        lines = [
+            f"{what}: {', '.join(found)}." for what, mask in flagged.items() if len(found := names[mask[: len(names)]])
+        ]
         return (*lines, *["The fit did not converge."] * (not self.converged))

@@ -1,0 +1,52 @@
+"""Where the search for an accelerated failure time model's maximum starts."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tausurv.core.arrays import Bools, Floats
+from tausurv.data.surv import RIGHT
+from tausurv.models.families import ExtremeValue, Normal
+from tausurv.models.full_likelihood import ENTRY, FullLikelihood
+from tausurv.models.newton import Solution, Terrain, maximize
+
+NESTED = {"lognormal": (Normal(), 0.0), "weibull": (ExtremeValue(), 1.0)}
+"""The families inside the generalized gamma, with their shapes."""
+
+
+def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = False) -> Solution:
+    """Climb from least squares. The generalized gamma climbs from the fits that it contains, and so ends above them."""
+    beta, spread, free = likelihood.least_squares(intercept)
+    scale = 1.0 if fixed_scale or not spread > 1e-8 else spread
+    theta, free = np.append(beta, np.log(scale)), np.append(free, not fixed_scale)
+    if not likelihood.family.has_shape:
+        return _climb(likelihood, _tamed(likelihood, theta, free), free, scale)
+    starts = []
+    for family, shape in NESTED.values():
+        inner = replace(likelihood, family=family)
+        solution = _climb(inner, _tamed(inner, theta, free), free, scale)
+        starts.append((solution.point.loglik, np.append(solution.estimate, shape)))
+    return _climb(likelihood, max(starts, key=lambda start: start[0])[1], np.append(free, True), scale)
+
+
+def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float) -> Solution:
+    unit = np.ones(len(theta))
+    unit[: len(likelihood.reach)] = likelihood.reach / scale
+    terrain = Terrain(free, unit)
+    return maximize(likelihood, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain)
+
+
+def _tamed(likelihood: FullLikelihood, theta: Floats, free: Bools) -> Floats:
+    """Move the intercept to where Σ exp(z) is the number of events, which is a Weibull model's own maximum.
+
+    From there no row is far into the doubly exponential tail, out of which Newton's method only crawls.
+    """
+    if not (free[0] and isinstance(likelihood.family, ExtremeValue)):
+        return theta
+    total, events = -np.inf, 0.0
+    for block in likelihood.blocks:
+        if block.kind != ENTRY:
+            z = block.standardized(theta)[0]
+            total = np.logaddexp(total, z.max() + np.log(block.weighted(np.exp(z - z.max())).sum()))
+            events += block.weighted(np.full(len(z), block.kind != RIGHT)).sum()
+    return np.append(theta[0] + np.exp(theta[-1]) * (total - np.log(events)), theta[1:])
