@@ -5,6 +5,7 @@ import functools
 import threading
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from parity.analysis import Analysis
@@ -63,7 +64,8 @@ class LiveR:
         return self._reference
 
     def run(self, analysis: Analysis) -> Output:
-        return self.evaluate(script.script(analysis), analysis.columns)
+        output = self.evaluate(script.script(analysis), analysis.columns)
+        return replace(output, tables=script.restore_names(output.tables, analysis))
 
     def evaluate(self, code: str, columns: Mapping[str, Column], time_limit: float | None = None) -> Output:
         """Run R code that sees the columns as the data frame `d`, and ends in a named list of tables."""

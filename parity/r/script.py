@@ -6,6 +6,9 @@ printed from its parse tree, so nothing that a user typed reaches R as code.
 
 import functools
 import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -13,8 +16,10 @@ import numpy as np
 
 from parity.analysis import COLUMN_OPTIONS, Analysis
 from parity.method import method_named
+from parity.quantities import Columns
 from tausurv import InputError
-from tausurv.data.syntax import COMPARISONS, Chain, Name, deparse, quote
+from tausurv.data.columns import Factor
+from tausurv.data.syntax import COMPARISONS, Call, Chain, Name, Node, Unary, deparse, quote
 
 
 class Code(str):
@@ -28,9 +33,10 @@ def helpers() -> str:
 def script(analysis: Analysis) -> str:
     """The template sees each setting, `formula`, `response`, `predictors`, `given(...)` and `analysis`."""
     settings = dict(method_named(analysis.method).settings(analysis))
-    settings |= {key: symbol(settings[key]) for key in COLUMN_OPTIONS if isinstance(settings.get(key), str)}
-    tree = analysis.tree
-    response, predictors = (Code(deparse(side, number)) for side in (tree.response, tree.predictors))
+    alias, tree = aliases(analysis), analysis.tree
+    named = {key: settings[key] for key in COLUMN_OPTIONS if isinstance(settings.get(key), str)}
+    settings |= {key: symbol(alias.get(name, name)) for key, name in named.items()}
+    response, predictors = (Code(deparse(_renamed(side, alias), number)) for side in (tree.response, tree.predictors))
     # R's functions take strata and offsets only as terms.
     terms = [f"{key}({settings[key]})" for key in ("strata", "offset") if settings.get(key)]
     if terms:
@@ -44,7 +50,46 @@ def script(analysis: Analysis) -> str:
 
     context = {"formula": Code(f"{response} ~ {predictors}"), "response": response, "predictors": predictors}
     template = _templates().get_template(f"{analysis.method}.R")
-    return template.render(settings | context, given=given, analysis=analysis).strip()
+    renaming = "".join(f"names(d)[names(d) == {literal(old)}] <- {literal(new)}\n" for old, new in alias.items())
+    return renaming + template.render(settings | context, given=given, analysis=analysis).strip()
+
+
+def aliases(analysis: Analysis) -> dict[str, str]:
+    """Plain names for the columns that need backticks, which several of survival's functions cannot handle."""
+    columns = analysis.columns
+    odd = [name for name in columns if not name.isascii() or name.startswith("..") or symbol(name) != name]
+    if not odd:
+        return {}
+    # No other text may hold an alias, or `restore_names` would change it.
+    levels = (level for column in columns.values() if isinstance(column, Factor) for level in column.levels)
+    taken = " ".join([analysis.formula, repr(dict(analysis.options)), *columns, *levels])
+    stem = "column_" + "_" * max(map(len, re.findall(r"column(_*)", taken)), default=0)
+    return {name: f"{stem}{position}_" for position, name in enumerate(odd, 1)}
+
+
+def restore_names(tables: dict[str, Columns], analysis: Analysis) -> dict[str, Columns]:
+    """R's tables, with each alias in a label spelled as R spells the column's own name."""
+    if not (spelling := {new: str(symbol(old)) for old, new in aliases(analysis).items()}):
+        return tables
+    pattern = re.compile("|".join(spelling))
+    restore = np.frompyfunc(functools.cache(lambda text: pattern.sub(lambda found: spelling[found[0]], text)), 1, 1)
+    return {
+        name: {key: restore(values) if values.dtype == object else values for key, values in table.items()}
+        for name, table in tables.items()
+    }
+
+
+def _renamed(node: Node, alias: Mapping[str, str]) -> Node:
+    match node:
+        case Name(name):
+            return Name(alias.get(name, name))
+        case Call(_, arguments, _):
+            return replace(node, arguments=tuple(_renamed(each, alias) for each in arguments))
+        case Chain(operands, _):
+            return replace(node, operands=tuple(_renamed(each, alias) for each in operands))
+        case Unary(_, operand):
+            return replace(node, operand=_renamed(operand, alias))
+    return node
 
 
 def symbol(name: str) -> Code:
