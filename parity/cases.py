@@ -6,44 +6,62 @@ from parity.errors import ReferenceUnavailableError
 from parity.method import method_named
 from parity.overlays import overlay
 from parity.quantities import Output
-from reports.evidence import Case, Overlay, QuantityResult, Side, Verdict
+from reports.evidence import Case, Overlay, QuantityResult, Rows, Side
+from tausurv.data.columns import Table
+
+_WITHHELD = "(withheld, since it may name subjects)"
 
 
 def judge(analysis: Analysis, ours: Output, theirs: Output | ReferenceUnavailableError) -> Case:
     method = method_named(analysis.method)
     quantities: list[QuantityResult] = []
     overlays: list[Overlay] = []
-    verdict: Verdict
+    not_run = ""
     if isinstance(theirs, ReferenceUnavailableError):
-        verdict, problems, theirs = "incomplete", [str(theirs)], Output("")
-    else:
-        if ours.error is None and theirs.error is None:
-            declared = method.tables(analysis)
-            quantities = [_excuse(q, analysis, ours, theirs) for q in compare(declared, ours.tables, theirs.tables)]
-            drawable = {q.name for q in quantities if q.values}
-            curves = [name for name, table in declared.items() if table.curve and f"{name}.estimate" in drawable]
-            overlays = [overlay(declared[name], ours.tables[name], theirs.tables[name]) for name in curves]
-        verdicts = {quantity.verdict for quantity in quantities}
-        problems = _problems(analysis, ours, theirs, "known-difference" in verdicts)
-        verdict = "fail" if problems or "fail" in verdicts else "known-difference" if verdicts - {"pass"} else "pass"
-    return Case(
+        not_run, theirs = str(theirs) or "The reference gave no answer.", Output("")
+    elif ours.error is None and theirs.error is None:
+        declared = method.tables(analysis)
+        quantities = [_excuse(q, analysis, ours, theirs) for q in compare(declared, ours.tables, theirs.tables)]
+        drawable = {q.name for q in quantities if q.values}
+        curves = [name for name, table in declared.items() if table.curve and f"{name}.estimate" in drawable]
+        overlays = [overlay(declared[name], ours.tables[name], theirs.tables[name]) for name in curves]
+    dropped = ours.tables.get("rows", {}).get("n_dropped")
+    private = analysis.names_subjects
+    case = Case(
         id=analysis.id,
         method=method.name,
-        verdict=verdict,
+        verdict="incomplete",
         method_title=method.title,
         data=analysis.source.name,
         formula=analysis.formula,
         options=dict(analysis.options),
         note=analysis.note,
         input_sha256=analysis.sha256,
-        problems=problems,
-        remarks=list(ours.remarks),
+        problems=[],
+        remarks=list(ours.remarks[:1] if private else ours.remarks),
         assumptions=list(ours.assumptions),
-        ours=_side(ours),
-        reference=_side(theirs),
+        ours=_side(ours, private),
+        reference=_side(theirs, private),
         quantities=quantities,
         overlays=overlays,
+        expect=analysis.expect,
+        crashed=ours.crashed,
+        not_run=not_run,
+        rows=Rows(where=analysis.where, given=Table(analysis.data).n, dropped=None if dropped is None else dropped[0]),
+        sent_sha256=analysis.data_sha256,
+        received_sha256=theirs.received_sha256,
     )
+    return decided(case)
+
+
+def decided(case: Case) -> Case:
+    """The case with the verdict and the problems that follow from the rest of its record."""
+    if case.not_run:
+        return case.model_copy(update={"verdict": "incomplete", "problems": [case.not_run]})
+    verdicts = {quantity.verdict for quantity in case.quantities}
+    problems = _problems(case, "known-difference" in verdicts)
+    verdict = "fail" if problems or "fail" in verdicts else "known-difference" if verdicts - {"pass"} else "pass"
+    return case.model_copy(update={"verdict": verdict, "problems": problems})
 
 
 def explain(case: Case) -> str:
@@ -65,20 +83,26 @@ def _excuse(quantity: QuantityResult, analysis: Analysis, ours: Output, theirs: 
     return quantity
 
 
-def _problems(analysis: Analysis, ours: Output, theirs: Output, differs_as_known: bool) -> list[str]:
-    if ours.crashed:
+def _problems(case: Case, differs_as_known: bool) -> list[str]:
+    ours, theirs = case.ours, case.reference
+    if case.crashed:
         return ["tausurv failed with an internal error."]
+    if case.received_sha256 not in ("", case.sent_sha256):
+        return ["The reference did not receive the same data, bit for bit."]
     if (refused := ours.error is not None) != (theirs.error is not None):
         return [f"Only {'tausurv' if refused else 'the reference'} refused this input."]
-    problems = []
+    problems = [] if refused or case.quantities else ["Nothing was compared."]
     if not refused and bool(ours.warnings) != bool(theirs.warnings):
         problems.append(f"Only {'tausurv' if ours.warnings else 'the reference'} gave a warning.")
-    if analysis.expect == "refusal" and not refused:
+    if case.expect == "refusal" and not refused:
         problems.append("The case expects a refusal, but both sides gave an answer.")
-    if analysis.expect == "known-difference" and not differs_as_known:
+    if case.expect == "known-difference" and not differs_as_known:
         problems.append("The case expects a known difference, but it does not show one.")
     return problems
 
 
-def _side(output: Output) -> Side:
-    return Side(code=output.code, warnings=list(output.warnings), error=output.error, seconds=round(output.seconds, 4))
+def _side(output: Output, private: bool) -> Side:
+    warnings, error = list(output.warnings), output.error
+    if private:
+        warnings, error = [_WITHHELD] * len(warnings), error and _WITHHELD
+    return Side(code=output.code, warnings=warnings, error=error, seconds=round(output.seconds, 4))

@@ -90,10 +90,9 @@ def _judge(name: str, column: str, table: Table, ours: Columns, theirs: Columns)
     )
     finite = np.isfinite(a) & np.isfinite(b)
     alike = (a == b) | (np.isnan(a) & np.isnan(b))
+    scale = yardstick(quantity, column, theirs | {column: b})
     with np.errstate(all="ignore"):
-        error = np.where(
-            alike, 0.0, np.where(finite, np.abs(a - b) / yardstick(quantity, column, theirs | {column: b}), np.inf)
-        )
+        error = np.where(alike, 0.0, np.where(finite, np.abs(a - b) / scale, np.inf))
     bad = ~alike & ~(finite & (error <= quantity.tolerance) & (quantity.tolerance > 0))
     problems = []
     if pattern := int((bad & ~finite).sum()):
@@ -105,6 +104,10 @@ def _judge(name: str, column: str, table: Table, ours: Columns, theirs: Columns)
         if alike[row]:
             return MOST_DIGITS if finite[row] else None
         return round(float(np.clip(-np.log10(max(error[row], 1e-300)), 0, MOST_DIGITS)) + 0.0, 3)
+
+    def pair(row: int) -> Pair:
+        own = None if alike[row] or not finite[row] or scale[row] == abs(b[row]) else scale[row]
+        return Pair(key=describe_row(table, theirs, row), ours=a[row], reference=b[row], digits=digits(row), scale=own)
 
     # Where all agree exactly, a value from the middle says more than the first.
     worst = [int(np.argmax(error)) if error.any() else _middle(finite)] if len(a) else []
@@ -118,7 +121,7 @@ def _judge(name: str, column: str, table: Table, ours: Columns, theirs: Columns)
         failed=pattern + beyond,
         digits=digits(worst[0]) if worst else None,
         problem=" ".join(problems),
-        pairs=[Pair(key=describe_row(table, theirs, i), ours=a[i], reference=b[i], digits=digits(i)) for i in shown],
+        pairs=[pair(row) for row in shown],
     )
 
 

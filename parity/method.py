@@ -8,7 +8,7 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from parity import methods
@@ -90,7 +90,12 @@ class Method:
         return self.defaults | dict(analysis.options)
 
     def tables(self, analysis: Analysis) -> dict[str, Table]:
-        return self.declare(analysis, self.settings(analysis))
+        declared = self.declare(analysis, self.settings(analysis))
+        if analysis.tolerances:
+            declared = {name: table.judged_at(analysis.tolerances) for name, table in declared.items()}
+        if analysis.names_subjects:
+            declared = {name: replace(t, per_subject=True, curve="") if t.keys else t for name, t in declared.items()}
+        return declared
 
     def run(self, analysis: Analysis) -> Output:
         """tausurv's answer. A refusal or a crash is an answer too."""

@@ -8,9 +8,10 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from parity.analysis import Analysis, Expectation
+from parity.analysis import Analysis
 from parity.method import method_named
 from parity.sources import DataSpec, Source, load
+from reports.evidence import Expectation
 from tausurv import InputError
 from tausurv.core.errors import suggestion
 from tausurv.data import datasets

@@ -1,7 +1,7 @@
 """What an engine returns, and how a method declares it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +58,11 @@ class Table:
     curve: str = ""
     """The title of a drawing of `estimate` against `time`, with a line for each value of the other keys."""
     steps: bool = True
+
+    def judged_at(self, tolerances: Mapping[float, float]) -> "Table":
+        """The same table, with each of the given tolerances in place of the default that it is keyed by."""
+        judged = {k: replace(q, tolerance=tolerances.get(q.tolerance, q.tolerance)) for k, q in self.quantities.items()}
+        return replace(self, quantities=judged)
 
 
 def one(_: Columns) -> float:

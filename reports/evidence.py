@@ -12,6 +12,7 @@ Double = Annotated[float, WithJsonSchema({"anyOf": [{"type": "number"}, {"enum":
 
 RunVerdict = Literal["pass", "fail", "incomplete"]
 Verdict = Literal["pass", "fail", "incomplete", "known-difference"]
+Expectation = Literal["agreement", "refusal", "known-difference"]
 Basis = Literal["r", "derived", "authors", "published", "definition"]
 """Where a reference value comes from. Only the first two count as agreement with R."""
 
@@ -27,6 +28,8 @@ class Pair(Record):
     ours: Double
     reference: Double
     digits: float | None
+    scale: Double | None = None
+    """What the error is measured against, where that is not the size of the reference value."""
 
 
 class QuantityResult(Record):
@@ -73,6 +76,16 @@ class Side(Record):
     seconds: float = 0
 
 
+class Rows(Record):
+    """What became of a data set's rows in one case."""
+
+    where: str
+    """The case's own filter."""
+    given: int
+    dropped: int | None
+    """For missing values. None if the method gave no count."""
+
+
 class Case(Record):
     id: str
     method: str
@@ -92,6 +105,16 @@ class Case(Record):
     reference: Side
     quantities: list[QuantityResult]
     overlays: list[Overlay]
+    expect: Expectation = "agreement"
+    crashed: bool = False
+    """tausurv's error is a fault of its own, not a refusal of the input."""
+    not_run: str = ""
+    """Why the reference gave no answer."""
+    rows: Rows | None = None
+    sent_sha256: str = ""
+    """A hash of the columns that were sent to the reference."""
+    received_sha256: str = ""
+    """The same hash of the columns as they were read back from R. Empty for a recording."""
 
     @property
     def values(self) -> int:
@@ -138,12 +161,29 @@ class Planted(Record):
     caught: int
 
 
+class Joined(Record):
+    """A file whose columns were joined to a data set."""
+
+    file: str
+    sha256: str
+    rows: int
+    on: list[str]
+    unused: int
+    """Its rows that no row of the data set matched."""
+
+
 class DataSet(Record):
     name: str
     file: str
     sha256: str
     rows: int
+    """As read, before any filter."""
     source: str
+    joined: list[Joined] = Field(default_factory=list)
+    derived: dict[str, str] = Field(default_factory=dict)
+    where: str = ""
+    filtered: int = 0
+    """The rows that `where` left out."""
 
 
 class KnownDifference(Record):
@@ -152,6 +192,115 @@ class KnownDifference(Record):
     condition: str
     cause: str
     proof: str
+
+
+class Requirement(Record):
+    """One line of the traceability matrix."""
+
+    id: str
+    text: str
+    cases: list[str]
+    verdict: RunVerdict | Literal["not-checked"] = "incomplete"
+    finding: str = ""
+    """For a requirement of the whole run: what was found."""
+
+
+class Installation(Record):
+    """tausurv's own files against the hashes that were recorded when they were installed."""
+
+    recorded: bool
+    """False in a source checkout, which has no recorded hashes."""
+    files: int
+    sha256: str
+    """One hash of the code that ran."""
+    changed: list[str]
+    """Files that differ from their record, are missing, or have none."""
+
+
+class OutsideRow(Record):
+    """One value from elsewhere, or one of ours that the file lacks."""
+
+    analysis: str
+    quantity: str
+    key: str
+    printed: str
+    status: Literal["match", "differs", "unmatched", "missing"]
+    ours: Double | None = None
+    reference: Double | None = None
+    slack: float = 0
+    """The difference that the quantity's tolerance allows, which matters only where very many digits are printed."""
+    hint: str = ""
+
+
+class Outside(Record):
+    """The comparison with results from elsewhere, at their printed precision."""
+
+    file: str
+    sha256: str
+    source: str
+    partial: bool
+    """Whether the plan accepts missing rows."""
+    rows: list[OutsideRow]
+    explanations: dict[str, str]
+    """For each analysis with a mismatch: the conventions under which it matches, or "unexplained"."""
+
+
+class Shown(Record):
+    """A number of the efficacy table, with its comparison."""
+
+    quantity: str
+    verdict: Verdict
+    ours: Double
+    reference: Double
+
+
+class EfficacyRow(Record):
+    section: str
+    label: str
+    case: str
+    form: Literal["count", "time", "ratio", "p-value"]
+    cells: list[list[Shown]]
+    """For each arm, or once for all: an estimate with its limits, a count, or nothing for the reference arm."""
+
+
+class ArmCurve(Record):
+    """A Kaplan-Meier curve, thinned for drawing."""
+
+    time: list[float]
+    estimate: list[float]
+    censored: list[tuple[float, float]]
+    at_risk: list[float]
+    """At each of the figure's ticks."""
+
+
+class Efficacy(Record):
+    """The familiar table and figure of one end point."""
+
+    title: str
+    case: str
+    """The Kaplan-Meier case that the figure draws."""
+    time_label: str
+    arms: list[str]
+    rows: list[EfficacyRow]
+    ticks: list[float]
+    curves: list[ArmCurve]
+
+
+class Dossier(Record):
+    """What a run of a plan, or of the built-in suite, records for quality assurance."""
+
+    intended_use: str
+    plan: str
+    """The plan's file name. Empty for the built-in suite."""
+    plan_sha256: str
+    conventions: str
+    default_tolerances: dict[str, float]
+    waivers: list[str]
+    """Checks that the plan turned off."""
+    requirements: list[Requirement]
+    installation: Installation
+    outside: Outside | None = None
+    efficacy: list[Efficacy] = Field(default_factory=list)
 
 
 class Evidence(Record):
@@ -169,6 +318,7 @@ class Evidence(Record):
     data: list[DataSet]
     environment: dict[str, str]
     cases: list[Case]
+    dossier: Dossier | None = None
 
 
 def read_evidence(path: Path) -> Evidence:
