@@ -1,15 +1,14 @@
 """The harness, called from Python."""
 
-import atexit
-import functools
 from pathlib import Path
 from typing import Any
 
 from parity.analysis import COLUMN_OPTIONS, Analysis, plain
+from parity.authors import code
 from parity.cases import explain
 from parity.plan import read_plan, suite
 from parity.r import toolchain
-from parity.r.live import TIME_LIMIT, LiveR
+from parity.r.live import TIME_LIMIT, LiveR, shared
 from parity.recording import Recorded
 from parity.run import Progress, quiet, run, run_ours
 from reports.evidence import DataSet, Evidence
@@ -23,7 +22,7 @@ def check(method: str, formula: str, data: Any, **options: Any) -> Evidence:
 
     Raises `ReferenceUnavailableError` if there is no R. One R process serves all the calls of a program.
     """
-    return run(f"{method}: {formula}", [analysis_of(method, formula, data, options)], shared_r(toolchain.require()))
+    return run(f"{method}: {formula}", [analysis_of(method, formula, data, options)], shared(toolchain.require()))
 
 
 def assert_agrees(method: str, formula: str, data: Any, **options: Any) -> Evidence:
@@ -41,22 +40,31 @@ def validate(
     reference: str | None = None,
     r_home: Path | None = None,
     r_version: str | None = None,
+    authors_code: str | Path | None = None,
     time_limit: float = TIME_LIMIT,
     progress: Progress = quiet,
 ) -> Evidence:
-    """Run a plan, or else the built-in suite. Only the suite turns to its recordings unasked, where there is no R."""
+    """Run a plan, or else the built-in suite. Only the suite turns to its recordings unasked, where there is no R.
+
+    `authors_code` is your own copy of `Re.r`, which is then run live beside each analysis of explained variation.
+    """
+    if authors_code and reference == "recorded":
+        raise InputError("The authors' code runs only in live R, so it cannot be used with recordings.")
     if reference is not None:
         choice("reference", reference, ("live", "recorded"))
     plans = suite() if plan is None else [read_plan(Path(plan))]
     title = "The built-in suite" if plan is None else plans[0].title
     analyses = [analysis for each in plans for analysis in each.analyses]
+    if (authors := code.chosen(authors_code, analyses)) and reference is None:
+        reference = "live"
     found = None if reference == "recorded" else toolchain.find(r_home, r_version)
     if reference == "recorded" or (found is None and reference is None and plan is None):
         return run(title, analyses, Recorded(plans), progress)
     if found is None:
         run_ours(analyses, progress)  # a fault in the plan is worth knowing before R is installed
     with LiveR(found or toolchain.require(), time_limit) as engine:
-        return run(title, analyses, engine, progress)
+        further, record = code.prepare(authors, analyses, engine) if authors else ([], None)
+        return run(title, analyses + further, engine, progress).model_copy(update={"authors_code": record})
 
 
 def analysis_of(method: str, formula: str, data: Any, options: dict[str, Any]) -> Analysis:
@@ -69,10 +77,3 @@ def analysis_of(method: str, formula: str, data: Any, options: dict[str, Any]) -
         options |= {key: f".{key}" for key in arrays}
     source = DataSet(name="data", file="(in memory)", sha256="", rows=table.n, source="")
     return Analysis(method, method, formula, data, source, plain(options))
-
-
-@functools.cache
-def shared_r(found: toolchain.Toolchain) -> LiveR:
-    engine = LiveR(found)
-    atexit.register(engine.close)
-    return engine

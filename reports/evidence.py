@@ -303,6 +303,39 @@ class Dossier(Record):
     efficacy: list[Efficacy] = Field(default_factory=list)
 
 
+class AuthorsCode(Record):
+    """The user's copy of the R code of the authors of R_E, which ran live."""
+
+    file: str
+    sha256: str
+    published: bool
+    """Whether the hash is that of the published file."""
+    not_run: list[str]
+    """The analyses of explained variation that the code cannot do."""
+
+
+class Finding(Record):
+    """One disagreement of a campaign, and the smallest input that shows it."""
+
+    case: str
+    symptom: str
+    rows: int
+    plan: str
+    """The plan's file, relative to the report."""
+
+
+class Campaign(Record):
+    """How a campaign's cases were drawn, and what became of them."""
+
+    seed: int
+    drawn: int
+    rules: dict[str, str]
+    """The reasons for which a case is set aside before it is compared, by name."""
+    counts: dict[str, dict[str, int]]
+    """By method, then by outcome or rule."""
+    findings: list[Finding]
+
+
 class Evidence(Record):
     """One run of the harness."""
 
@@ -319,6 +352,8 @@ class Evidence(Record):
     environment: dict[str, str]
     cases: list[Case]
     dossier: Dossier | None = None
+    authors_code: AuthorsCode | None = None
+    campaign: Campaign | None = None
 
 
 def read_evidence(path: Path) -> Evidence:

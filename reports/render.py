@@ -51,7 +51,7 @@ def render(evidence: Evidence) -> str:
     ]
     attention = [case for verdict in SEVERITY[:2] for case in evidence.cases if case.verdict == verdict]
     anchors = {case.id: f"case-{number}" for number, case in enumerate(evidence.cases, 1)}
-    template = environment().get_template("validation.html")
+    template = environment().get_template("campaign.html" if evidence.campaign else "validation.html")
     return template.render(evidence=evidence, overview=overview, attention=attention, anchors=anchors)
 
 

@@ -1,6 +1,7 @@
 """`tausurv validate`."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,6 +30,10 @@ def validate(
     r_home: shared.RHome = None,
     r_version: shared.RVersion = None,
     junit: shared.JUnit = None,
+    authors_code: Annotated[
+        Path | None,
+        typer.Option(help="Also run your own copy of Re.r, for explained variation. Or set TAUSURV_AUTHORS_CODE."),
+    ] = None,
     time_limit: shared.TimeLimit = 600,
 ) -> None:
     """Run analyses through tausurv and through R, and report how well they agree.
@@ -59,7 +64,13 @@ def validate(
         with shared.progress_bar() as progress:
             mode = None if reference is None else reference.value
             evidence = api.validate(
-                plan, reference=mode, r_home=r_home, r_version=r_version, time_limit=time_limit, progress=progress
+                plan,
+                reference=mode,
+                r_home=r_home,
+                r_version=r_version,
+                authors_code=authors_code,
+                time_limit=time_limit,
+                progress=progress,
             )
         path = write_report(evidence, out)
         if junit:
