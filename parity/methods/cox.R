@@ -1,22 +1,63 @@
 #% include "_coxph.R"
-term <- as.character(names(coef(fit)))
-named <- sub(";.*", "", grep("may be infinite", warnings_so_far(), value = TRUE))
-infinite <- seq_along(term) %in% unlist(regmatches(named, gregexpr("[0-9]+", named)))
-unusable <- infinite | is.na(as.numeric(coef(fit)))
-s <- summary(fit, conf.int = {{ conf_level }})
-v <- matrix(as.numeric(fit$var), length(term))
-v[unusable, ] <- v[, unusable] <- NA
-part <- function(m, j) if (length(term)) ifelse(unusable, NA, m[, j]) else numeric()
-limits <- if (length(term)) confint(fit, level = {{ conf_level }})
-list(
-  coefficients = list(
-    term = term, estimate = ifelse(infinite, Inf, 1) * as.numeric(coef(fit)), std_err = sqrt(diag(v)),
-    statistic = part(s$coefficients, "z"), p_value = part(s$coefficients, "Pr(>|z|)"),
-    lower = part(limits, 1), upper = part(limits, 2), hazard_ratio = part(s$conf.int, 1),
-    hazard_ratio_lower = part(s$conf.int, 3), hazard_ratio_upper = part(s$conf.int, 4)
-  ),
-  vcov = matrix_table(v, term),
-  fit = list(loglik = logLik(fit), loglik_null = fit$loglik[1], aic = AIC(fit), df = attr(logLik(fit), "df"),
-             n_events = fit$nevent),
-  rows = rows_used(fit$n)
-)
+#% include "_cox_coefficients.R"
+robust <- !is.null(fit$naive.var)
+columns <- Filter(length, lapply(fit$assign, function(k) k[!aliased[k]]))
+chi_square <- function(key, statistic, df) {
+  statistic <- pmax(as.numeric(statistic), 0)
+  c(key, list(statistic = statistic, df = df, p_value = ifelse(df > 0, pchisq(statistic, df, lower.tail = FALSE), NA)))
+}
+wald <- function(k) coxph.wtest(fit$var[k, k, drop = FALSE], coef(fit)[k], cox_control$toler.chol)
+full_rank <- function(k) if (settled && wald(k)$df == length(k)) wald(k)$test else NA
+
+# The same model from its matrix, one variable per term, for what R's functions refuse or misread in a formula fit:
+# covariates of very unlike sizes (cox.zph), some interactions and transformations (survfit), and weights (anova).
+frame <- data.frame(y = fit$y, o = if (is.null(model.offset(fit$model))) 0 else model.offset(fit$model))
+frame$s <- if (is.null(fit$strata)) 1 else as.integer(droplevels(fit$strata))
+frame$w <- if (is.null(fit$weights)) 1 else fit$weights
+from_matrix <- function(n_terms = length(columns), unit = rep(1, length(term)), at_fit = TRUE, stratum = frame$s) {
+  frame$s <- stratum
+  used <- columns[seq_len(n_terms)]
+  variables <- sprintf("t%d", seq_along(used))
+  frame[variables] <- lapply(used, function(k) drop(sweep(fit$x[, k, drop = FALSE], 2, unit[k], "/")))
+  frame$none <- 0 # survfit takes no new data for a model without columns
+  parts <- c(if (n_terms) variables else "none", if (!is.null(fit$strata)) "strata(s)", if (any(frame$o != 0)) "offset(o)")
+  refit <- coxph(reformulate(parts, "y"), frame, weights = w, ties = {{ ties }}, robust = FALSE, model = TRUE, x = TRUE,
+                 init = if (n_terms) at_fit * (coef(fit) * unit)[unlist(used)] else 0,
+                 control = modifyList(cox_control, list(iter.max = if (at_fit) 0 else 100, timefix = FALSE)))
+  if (is.null(oldClass(refit))) refit <- structure(modifyList(refit, list(method = "exact")), class = "coxph")
+  list(fit = refit, data = frame)
+}
+
+statistic <- c(likelihood_ratio = 0, wald = 0, score = 0)
+if (length(columns)) {
+  statistic <- c(likelihood_ratio = s$logtest[["test"]], wald = if (is.na(full_rank(which(!aliased)))) NA else unname(fit$wald.test),
+                 score = fit$score)
+  if (robust) {
+    # R's own robust score test leaves out an offset, so with one it comes from R's score residuals at 0.
+    robust_score <- fit$rscore
+    if (any(frame$o != 0)) {
+      at_zero <- modifyList(fit, list(linear.predictors = frame$o - mean(frame$o)))
+      units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(kept))[[1]]
+      u <- rowsum(residuals(at_zero, "score", weighted = TRUE), units)
+      robust_score <- coxph.wtest(crossprod(u), colSums(u), cox_control$toler.chol)$test
+    }
+    statistic[["robust_score"]] <- robust_score
+  }
+}
+out$tests <- chi_square(list(test = names(statistic)), statistic, rep(sum(!aliased), length(statistic)))
+out$term_tests <- chi_square(list(term = as.character(names(columns))), sapply(columns, full_rank), lengths(columns))
+
+zph <- NULL
+if (settled && length(columns)) {
+  unit <- rep(1, length(term))
+  zph <- tryCatch(cox.zph(fit, {{ ph_transform }}), error = function(e) {
+    unit <<- apply(fit$x, 2, sd)
+    tryCatch(cox.zph(from_matrix(unit = unit)$fit, {{ ph_transform }}), error = function(e) NULL)
+  })
+}
+out$ph_test <- if (is.null(zph)) empty("term", "statistic", "df", "p_value") else
+  list(term = c(names(columns), "GLOBAL"), statistic = zph$table[, "chisq"], df = zph$table[, "df"], p_value = zph$table[, "p"])
+#% if diagnostics
+#% include "_cox_diagnostics.R"
+#% endif
+out

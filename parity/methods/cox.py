@@ -1,27 +1,162 @@
-"""The Cox model against `coxph`."""
+"""The Cox model against `coxph`, `cox.zph`, `residuals`, `basehaz`, `predict` and `survfit`."""
 
+import contextlib
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
-from parity.methods._regression import read_regression, regression_tables
-from parity.quantities import Quantity, Table, one
+from parity.methods._cox import chosen_rows, chosen_times, empty_tables, fit_tables, read_fit
+from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
+from reports.evidence import Basis
+from tausurv.core import options
 from tausurv.models.cox import Cox
+from tausurv.models.proportionality import TRANSFORMS, PhTest
+
+SMALL = 20_000
+"""Above this many rows, two tables are left out: R's Schoenfeld residuals take quadratic time, and the sequential
+tests a fit per term. `_cox_diagnostics.R` has the same limit."""
+
+EXTRAS = {"ph_transform": "km", "diagnostics": True, "times": None, "conf_type": "log"}
+"""`diagnostics = false` leaves out residuals, the baseline and predictions, which grow with the data."""
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    fit = dict.fromkeys(("loglik", "loglik_null", "aic"), Quantity(FIT, one)) | {
-        "df": Quantity(),
-        "n_events": Quantity(),
+    return _tables(settings, len(next(iter(analysis.columns.values())).values))
+
+
+def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
+    tables = fit_tables() | {
+        "tests": Table(("test",), _chi_square("r", "derived"), show=True),
+        "term_tests": Table(("term",), _chi_square("r", "derived")),
+        "ph_test": Table(("term",), _chi_square("r", "r"), show=True),
     }
-    return regression_tables("hazard_ratio", FIT) | {"fit": Table((), fit)}
+    if not settings["diagnostics"]:
+        return tables
+
+    def by_column(*names: str, keys: tuple[str, ...] = ()) -> Table:
+        return Table(
+            ("column", *keys), {name: Quantity(FIT, _largest_of_term(name)) for name in names}, per_subject=True
+        )
+
+    def predictions(keys: tuple[str, ...], scale: Scale | None, limit: Quantity) -> Table:
+        values = {"estimate": Quantity(FIT, scale), "std_err": Quantity(FIT, scale), "lower": limit, "upper": limit}
+        return Table(keys, values, per_subject=True)
+
+    tables |= {
+        "means": Table(("term",), {"mean": Quantity(FIT, one)}),
+        "residuals": Table(("row",), dict.fromkeys(("martingale", "deviance"), Quantity(FIT, one)), per_subject=True),
+        "influence": by_column("score", "dfbeta", "dfbetas"),
+        "ph_residuals": by_column("transformed", "residual"),
+        "ph_variance": Table(("term",), {"variance": Quantity(FIT)}),
+        "linear": predictions(("row",), one, Quantity(FIT, one, "derived")),
+        "baseline": Table(
+            ("stratum", "time"),
+            {"estimate": Quantity(FIT), "at_zero": Quantity(FIT, _exponential)},
+            curve="Baseline cumulative hazard",
+        ),
+        "survival": predictions(("row", "time"), one, Quantity(FIT, one)),
+        "cumulative_hazard": predictions(("row", "time"), None, Quantity(FIT, column("estimate"), "derived")),
+        "median": Table(("row",), {"estimate": Quantity(FIT)}, per_subject=True),
+    }
+    if n_given <= SMALL:
+        gain = _chi_square("derived", "derived") | {"statistic": Quantity(FIT, one, "derived")}
+        tables["anova"] = Table(("term",), {"loglik": Quantity(FIT, one)} | gain)
+        tables["schoenfeld"] = by_column("residual", "scaled", keys=("row",))
+    return tables
 
 
 def read(fit: Cox, settings: Settings) -> dict[str, Any]:
-    summary = {name: getattr(fit, name) for name in ("loglik", "loglik_null", "aic", "df", "n_events")}
-    return read_regression(fit) | {"fit": summary}
+    transform = options.choice("ph_transform", settings["ph_transform"], TRANSFORMS)
+    declared = _tables(settings, fit.n + fit.n_dropped)
+    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests, "term_tests": fit.term_tests}
+    if options.flag("diagnostics", settings["diagnostics"]):
+        tables["means"] = {"term": fit.means.index, "mean": fit.means}
+    if fit.solution.infinite.any():  # the rest depends on where iteration stopped
+        tables["tests"].loc[1, ["statistic", "p_value"]] = np.nan
+        tables["term_tests"][["statistic", "p_value"]] = np.nan
+        return tables
+    with contextlib.suppress(ts.InputError):  # R must then refuse the test too, or the tables differ in length
+        test = fit.ph_test(transform)
+        tables["ph_test"] = test.table
+        if settings["diagnostics"]:
+            tables |= _ph_residuals(test)
+    if settings["diagnostics"]:
+        tables |= _residuals(fit, with_schoenfeld="schoenfeld" in declared) | _predictions(fit, settings)
+    if "anova" in declared and fit.clusters is None:
+        tables["anova"] = fit.anova()
+    return tables
 
 
-METHOD = Method(ts.cox, "Cox model", declare, read)
+def _ph_residuals(test: PhTest) -> dict[str, Any]:
+    frame, variance = test.residuals, test.residual_variance
+    return {
+        "ph_residuals": frame[["transformed", "residual"]].assign(column=frame["term"].cat.codes + 1),
+        "ph_variance": {"term": variance.index, "variance": variance},
+    }
+
+
+def _residuals(fit: Cox, *, with_schoenfeld: bool) -> dict[str, Any]:
+    def stacked(n: int, **kinds: str) -> dict[str, Any]:
+        values = {name: fit.residuals(kind).to_numpy().ravel("F") for name, kind in kinds.items()}
+        return {"column": np.arange(1.0, len(fit.names) + 1).repeat(n)} | values
+
+    martingale = fit.residuals()
+    tables: dict[str, Any] = {
+        "residuals": {"row": martingale.index, "martingale": martingale, "deviance": fit.residuals("deviance")}
+    }
+    if fit.ties != "exact":
+        tables["influence"] = stacked(fit.n, score="score", dfbeta="dfbeta", dfbetas="dfbetas")
+        if with_schoenfeld:
+            row = np.tile(fit.residuals("schoenfeld").index.get_level_values("row"), len(fit.names))
+            tables["schoenfeld"] = stacked(fit.n_events, residual="schoenfeld", scaled="scaled_schoenfeld") | {
+                "row": row
+            }
+    return tables
+
+
+def _predictions(fit: Cox, settings: Settings) -> dict[str, Any]:
+    def rows_of(frame: pd.DataFrame, position: Any) -> pd.DataFrame:
+        return frame[frame["row"].isin(position)]
+
+    chosen, times = chosen_rows(fit.position), chosen_times(fit.baseline.time[fit.baseline.increment > 0], settings)
+    baseline = fit.baseline_hazard().assign(at_zero=fit.baseline_hazard(centered=False)["estimate"])
+    baseline["stratum"] = baseline["stratum"].cat.codes.astype(int) + 1 if "stratum" in baseline else 1
+    curves = {"survival": fit.predict_survival, "cumulative_hazard": fit.predict_cumulative_hazard}
+    return {
+        "linear": rows_of(fit.predict_linear(), fit.position),
+        "baseline": baseline,
+        "median": {"row": chosen, "estimate": fit.predicted_time(fit.rows())[np.searchsorted(fit.position, chosen)]},
+    } | {name: rows_of(each(None, times, conf_type=settings["conf_type"]), chosen) for name, each in curves.items()}
+
+
+def _chi_square(statistic: Basis, p_value: Basis) -> dict[str, Quantity]:
+    return {
+        "statistic": Quantity(FIT, one, statistic),
+        "df": Quantity(),
+        "p_value": Quantity(FIT, None, p_value, p_value=True),
+    }
+
+
+def _largest_of_term(name: str) -> Scale:
+    """A residual is judged against the largest one of its term."""
+
+    def scale(table: Columns) -> Any:
+        if not len(table[name]):
+            return 0.0
+        terms = table[name].reshape(int(table["column"][-1]), -1)
+        return np.repeat([largest(name)({name: values}) for values in terms], terms.shape[1])
+
+    return scale
+
+
+def _exponential(table: Columns) -> Any:
+    """The hazard at 0 is the centred one times exp(−x̄β), which turns an absolute error in x̄β into a relative one."""
+    return table["at_zero"] * np.abs(np.log(table["at_zero"] / table["estimate"]))
+
+
+METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS)

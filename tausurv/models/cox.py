@@ -4,61 +4,62 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tausurv.core import assumptions, options
-from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
-from tausurv.data.columns import Factor
-from tausurv.data.frame import model_frame
-from tausurv.data.recipe import Recipe, Rows
-from tausurv.data.surv import Outcome, Surv
-from tausurv.models.newton import maximize
-from tausurv.models.partial_likelihood import PartialLikelihood, centre, linear_predictor
-from tausurv.models.regression import Regression
+from tausurv.data.frame import ModelFrame, model_frame
+from tausurv.data.recipe import Recipe
+from tausurv.data.surv import Surv
+from tausurv.models import cox_tests
+from tausurv.models.cox_predictions import CoxPredictions
+from tausurv.models.cox_residuals import residuals
+from tausurv.models.exact_ties import ExactLikelihood
+from tausurv.models.partial_likelihood import PartialLikelihood, centre
+from tausurv.models.proportionality import PhTest, ph_test
 from tausurv.models.sandwich import sandwich
 from tausurv.risksets import risk_sets
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Cox(Regression):
-    ratio = "hazard_ratio"
-
-    ties: str
-    n_events: int
-    position: Ints
-    """Where each of the rows used stands in the user's data."""
-    likelihood: PartialLikelihood
-    centres: Floats
-    """What was subtracted from the covariates, in a row per stratum."""
-    offset_centres: Floats
-    clusters: Ints | None
-    """The units of the robust variance in the risk sets' order, or None if the variance is model-based."""
+class Cox(CoxPredictions):
+    @property
+    def tests(self) -> pd.DataFrame:
+        """The likelihood-ratio, Wald and score tests of β = 0. A robust fit also has the robust score test."""
+        return cox_tests.global_tests(self)
 
     @property
-    def loglik_null(self) -> float:
-        """The log partial likelihood with every coefficient at 0."""
-        return self.solution.start.loglik
+    def term_tests(self) -> pd.DataFrame:
+        """A Wald test of each term given all the others, from the reported covariance."""
+        return cox_tests.term_tests(self)
 
-    def sorted_risk_score(self) -> Floats:
-        """The linear predictor in the risk sets' order, up to a constant in each stratum."""
-        return linear_predictor(self.likelihood, self.solution.estimate)
+    def anova(self, other: "Cox | None" = None) -> pd.DataFrame:
+        """Likelihood-ratio tests: of this fit against a nested one, or else of each term given those before it."""
+        return cox_tests.sequential_tests(self) if other is None else cox_tests.nested_test(self, other)
 
-    def _own_rows(self) -> Rows:
-        likelihood, sets, levels = self.likelihood, self.likelihood.sets, self.recipe.strata
-        x = sets.unsort(likelihood.x + self.centres[sets.stratum])
-        offset = None if likelihood.offset is None else likelihood.offset + self.offset_centres[sets.stratum]
-        start, offset, weights = (None if v is None else sets.unsort(v) for v in (sets.start, offset, sets.weight))
-        outcome = Outcome(start, sets.unsort(sets.time[sets.exit]), sets.unsort(sets.status), ("1",), self.notes[0])
-        strata = None if levels is None else Factor(sets.unsort(sets.stratum), levels)
-        clusters = None if self.clusters is None else sets.unsort(self.clusters)
-        return Rows(x, offset, strata, self.position, self.n + self.n_dropped, outcome, weights, clusters)
+    def residuals(self, type: str = "martingale", *, weighted: bool | None = None) -> "pd.Series[float] | pd.DataFrame":
+        """Residuals: martingale, deviance, score, schoenfeld, scaled_schoenfeld, dfbeta or dfbetas.
+
+        The index is `row`, the position in the data from 0. Schoenfeld residuals exist for events only, and are
+        indexed by `time` and `row`. As in R, only dfbeta and dfbetas include the case weights unless `weighted` says.
+        """
+        return residuals(self, type, weighted)
+
+    def ph_test(self, transform: str = "km") -> PhTest:
+        """Test proportional hazards against coefficients that change with "km", "rank", "identity" or "log" time."""
+        return ph_test(self, transform)
 
     def _heading(self) -> str:
         return f"Cox model, {self.ties.capitalize()} ties{', robust variance' * (self.clusters is not None)}"
 
     def _footer(self) -> tuple[str, ...]:
-        return (*super()._footer(), f"Log partial likelihood = {self.loglik:.7g}, with {self.n_events:,} events.")
+        lines = [f"Log partial likelihood = {self.loglik:.7g}, with {self.n_events:,} events."]
+        if self.df:
+            row = self.tests.iloc[0 if self.clusters is None else 1]  # the likelihood ratio assumes independent rows
+            name = "Likelihood-ratio" if self.clusters is None else "Wald"
+            lines.append(f"{name} test: {row['statistic']:.5g} on {row['df']} df, p = {row['p_value']:.3g}.")
+        return (*super()._footer(), *lines)
 
 
 def cox(
@@ -73,35 +74,46 @@ def cox(
     id: Any = None,
     robust: bool | None = None,
     conf_level: float = 0.95,
+    reference: str = "first",
+    stopping: str = "full",
 ) -> Cox:
     """Fit the hazard λ(t | x) = λ₀(t) exp(xβ + offset), with a baseline λ₀ for each stratum, by partial likelihood.
 
-    `ties` is "efron" or "breslow". `strata`, `offset` and `cluster` may also be terms of the formula. The variance is
-    robust by default with clusters, fractional weights, or an `id` that has several events. A column that earlier ones
-    determine gets a missing coefficient; one that runs off to infinity gives a `FitWarning`.
+    `ties` is "efron", "breslow" or "exact" (the discrete-time conditional likelihood). `strata`, `offset` and `cluster`
+    may also be terms of the formula. The variance is robust by default with clusters, fractional weights, or an `id`
+    that has several events. A column that earlier ones determine gets a missing coefficient; one that runs off to
+    infinity gives a `FitWarning`. `reference="last"` and `stopping="gradient"` are SAS's conventions: each factor's
+    last level is its reference, and iteration stops once gᵀH⁻¹g is below 1e-8 of the log-likelihood.
 
     Cox, JRSS B 34 (1972); Efron, JASA 72 (1977). R: `survival::coxph`.
     """
-    ties = options.choice("ties", ties, ("efron", "breslow"))
-    critical_value(conf_level)
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
     frame = model_frame(response, data, specials=("strata", "cluster", "offset"), **extras)
+    return fit_cox(frame, ties, robust, conf_level, reference, stopping)
+
+
+def fit_cox(frame: ModelFrame, ties: str, robust: bool | None, conf_level: float, reference: str, stopping: str) -> Cox:
+    options.choice("ties", ties, ("efron", "breslow", "exact"))
+    options.choice("stopping", stopping, ("full", "gradient"))
+    critical_value(conf_level)
     if frame.weights is not None and frame.weights.min() == 0:
         raise InputError("The weights of a Cox model must be positive. Drop the rows whose weight is 0.")
     if not (n_events := int(np.count_nonzero(frame.outcome.status))):
         raise InputError(f"There are no events, so a Cox model cannot be fitted. {frame.outcome.note}")
+    clusters = frame.robust_clusters(robust)
+    if ties == "exact" and (clusters is not None or (frame.weights is not None and (frame.weights != 1).any())):
+        raise InputError('Exact ties allow neither weights nor a robust variance. Use ties="efron".')
 
-    design, sets = frame.design(), risk_sets(frame.outcome, frame.strata, frame.weights)
+    design, sets = frame.design(reference=reference), risk_sets(frame.outcome, frame.strata, frame.weights)
     x, shift = design.matrix(frame.variables, frame.n, sets.order), frame.offset
     centres, offset_centres = centre(sets, x), np.zeros(len(sets.bounds) - 1)
     if shift is not None:
         offset_centres = centre(sets, (shift := shift[sets.order]).reshape(-1, 1))[:, 0]
-    likelihood = PartialLikelihood(sets, x, shift, efron=ties == "efron")
-    weight = n_events if sets.weight is None else float(sets.weight @ sets.status)
-    solution = maximize(likelihood, np.zeros(x.shape[1]), weight, weight / n_events)
+    likelihood = (ExactLikelihood if ties == "exact" else PartialLikelihood)(sets, x, shift, efron=ties == "efron")
+    solution = likelihood.solve(gradient_rule=stopping == "gradient")
     solution.warn_if_unsafe(design.names)
 
-    covariance, clusters = solution.variance, frame.robust_clusters(robust)
+    covariance = solution.variance
     if clusters is not None:
         clusters = clusters[sets.order]
         covariance = sandwich(covariance, likelihood.score_residuals(solution.estimate), clusters)
@@ -125,4 +137,5 @@ def cox(
         centres=centres,
         offset_centres=offset_centres,
         clusters=clusters,
+        units=None if (units := frame.units) is None else units.copy(),
     )

@@ -26,6 +26,18 @@ class Model(Result, ABC):
     @abstractmethod
     def _own_rows(self) -> Rows: ...
 
+    def risk_score(self, rows: Rows) -> Floats:
+        """A number per row, offset included, that is high where the event is expected early."""
+        raise InputError(f"{type(self).__name__} has no single risk score.")
+
+    def cumulative_hazard(self, rows: Rows, times: Floats) -> Floats:
+        """The cumulative hazard, with a line per row and a column per time."""
+        raise InputError(f"{type(self).__name__} has no single cumulative hazard.")
+
+    def predicted_time(self, rows: Rows, prob: float = 0.5) -> Floats:
+        """When each row's probability of the event reaches `prob`, or NaN if it never does."""
+        raise InputError(f"{type(self).__name__} predicts no single time.")
+
 
 def check_prediction_size(rows: Rows, points: int) -> None:
     if rows.n_given * points > MAX_PREDICTIONS:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
-from tausurv.models.newton import Point
+from tausurv.models.newton import Point, Solution, maximize
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
 
@@ -23,37 +23,68 @@ class PartialLikelihood:
     efron: bool
 
     def __call__(self, beta: Floats) -> Point:
+        return self.with_event_weights(beta, self.sets.weight)
+
+    def solve(self, *, gradient_rule: bool = False) -> Solution:
+        """The maximum, from β = 0."""
+        sets, events = self.sets, np.count_nonzero(self.sets.status)
+        weight = float(events if sets.weight is None else sets.weight @ sets.status)
+        return maximize(self, np.zeros(self.x.shape[1]), weight, weight / events, gradient_rule=gradient_rule)
+
+    def with_event_weights(self, beta: Floats, weight: Floats | None) -> Point:
+        """The likelihood with each event's term multiplied by `weight` ≥ 0. The risk sets keep their own weights."""
         sets, p = self.sets, len(beta)
-        risk, linear = self._risk(beta)
+        risk, linear = self._risk(beta, weight)
         hazard, between, gross, score = np.zeros((len(sets.time), 2)), np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
-        logs = self._backward(risk, hazard, between, None)
+        logs = self._backward(risk, weight, hazard, between, None)
         risk *= self._exposure(hazard)
-        _second_moments(self.x, sets.status, sets.weight, risk, score, gross)
+        _second_moments(self.x, sets.status, weight, risk, score, gross)
         return Point(linear - logs, score, gross - between, gross.diagonal())
+
+    def hazard(self, beta: Floats) -> Floats:
+        """Each slot's increment of the hazard at the stratum's centre, and the variance of that for a known β."""
+        return self._sweep(beta, None)[1][:, ::2].T
+
+    def means(self, beta: Floats) -> tuple[Floats, Floats]:
+        """Each slot's risk-weighted mean of x, and that mean times the slot's increment of the hazard."""
+        means = np.zeros((len(self.sets.time), 3, len(beta)))
+        self._sweep(beta, means)
+        return means[:, 2], means[:, 0]
+
+    def expected(self, beta: Floats) -> Floats:
+        """The events that each row was expected to have, in the risk sets' order."""
+        risk, hazard = self._sweep(beta, None)
+        return risk * self._exposure(hazard) / (1.0 if self.sets.weight is None else self.sets.weight)
 
     def score_residuals(self, beta: Floats) -> Floats:
         """Each row's share of the score, times its weight, in the risk sets' order."""
-        sets, p = self.sets, len(beta)
-        risk, _ = self._risk(beta)
-        hazard, means = np.zeros((len(sets.time), 2)), np.zeros((len(sets.time), 3, p))
-        self._backward(risk, hazard, np.zeros((p, p)), means)
+        sets, means = self.sets, np.zeros((len(self.sets.time), 3, len(beta)))
+        risk, hazard = self._sweep(beta, means)
         residuals = np.empty_like(self.x)
         rows = (self.x, sets.status, sets.weight, risk, self._exposure(hazard))
         _score_residuals(*rows, sets.first, sets.bounds, sets.entry, means, residuals)
         return residuals
 
-    def _risk(self, beta: Floats) -> tuple[Floats, float]:
+    def _risk(self, beta: Floats, event_weight: Floats | None) -> tuple[Floats, float]:
         """Each row's weight × exp(η), and the events' weighted sum of η."""
         risk, sets = np.empty(len(self.x)), self.sets
-        linear = _linear(self.x, beta, self.offset, sets.status, sets.weight, risk)
+        linear = _linear(self.x, beta, self.offset, sets.status, event_weight, risk)
         np.exp(risk, out=risk)
         if sets.weight is not None:
             risk *= sets.weight
         return risk, linear
 
-    def _backward(self, risk: Floats, hazard: Floats, between: Floats, means: Floats | None) -> float:
+    def _sweep(self, beta: Floats, means: Floats | None) -> tuple[Floats, Floats]:
+        """The rows' risks and the slots' hazards, without the information."""
+        risk, hazard = self._risk(beta, self.sets.weight)[0], np.zeros((len(self.sets.time), 3))
+        self._backward(risk, self.sets.weight, hazard, np.zeros((0, 0)), means)
+        return risk, hazard
+
+    def _backward(
+        self, risk: Floats, weight: Floats | None, hazard: Floats, between: Floats, means: Floats | None
+    ) -> float:
         sets = self.sets
-        rows = (self.x, sets.status, sets.weight, risk)
+        rows = (self.x, sets.status, weight, risk)
         return _backward(*rows, sets.first, sets.bounds, sets.entering, self.efron, hazard, between, means)
 
     def _exposure(self, hazard: Floats) -> Floats:
@@ -103,9 +134,14 @@ def _linear(x: Floats, beta: Floats, offset: Floats | None, status: Ints, weight
 
 
 def linear_predictor(likelihood: PartialLikelihood, beta: Floats) -> Floats:
-    """η in the risk sets' order. Equal rows get equal bits, which BLAS does not promise and ranking needs."""
-    eta, sets = np.empty(len(likelihood.x)), likelihood.sets
-    _linear(likelihood.x, beta, likelihood.offset, sets.status, sets.weight, eta)
+    """η in the risk sets' order."""
+    return row_products(likelihood.x, beta, likelihood.offset)
+
+
+def row_products(x: Floats, beta: Floats, offset: Floats | None) -> Floats:
+    """xβ + offset. Equal rows get equal bits, which BLAS does not promise and ranking needs."""
+    eta = np.empty(len(x))
+    _linear(x, beta, offset, np.zeros(len(x), np.int8), None, eta)
     return eta
 
 
@@ -146,7 +182,8 @@ def _backward(
 ) -> float:
     """Sum over the risk sets from the last time to the first, and return the log-denominators' sum.
 
-    `hazard` gets each slot's increment, and the part of it that its own events do not see. `between` gets Σ d x̄ x̄ᵀ.
+    `hazard` gets each slot's increment, the part of it that its own events do not see and, if it has a third column,
+    the increment's variance. `between` gets Σ d x̄ x̄ᵀ, unless it is empty.
     `means` gets x̄ times each of those two increments, and x̄ itself. With delayed entry the sums carry their rounding
     error, because a row that has left may have been far larger than all that remain.
     """
@@ -187,6 +224,8 @@ def _backward(
                     log_q, q, fq, qq, fqq, ffqq = _tied_terms(tied, e0 * unit)
                 logs += d * (np.log(s0 + s0_error) - log_q)
                 hazard[j, 0], hazard[j, 1] = d * q * unit, d * fq * unit
+                if hazard.shape[1] > 2:
+                    hazard[j, 2] = d * qq * unit * unit
                 # The tied terms' x̄ x̄ᵀ add up to a matrix of rank two, which enters as two rows.
                 root, lean = np.sqrt(d * qq) * unit, fqq / qq
                 for k in range(p):

@@ -1,0 +1,78 @@
+#% set small = (analysis.columns.values() | first).values | length <= 20000
+by_column <- function(m, blank = aliased) replace(as.numeric(m), rep(blank, each = length(m) / length(blank)), NA)
+stop_time <- fit$y[, ncol(fit$y) - 1]
+events <- order(frame$s, stop_time)
+events <- events[fit$y[events, "status"] == 1]
+scored <- settled && length(term) && {{ ties != "exact" }}
+
+out$means <- list(term = term, mean = as.numeric(fit$means))
+out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
+  list(row = kept - 1, martingale = residuals(fit), deviance = suppressWarnings(residuals(fit, "deviance")))
+out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas") else
+  list(column = rep(seq_along(term), each = fit$n), score = as.numeric(residuals(fit, "score")),
+       dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")))
+#% if small
+out$schoenfeld <- if (!scored) empty("column", "row", "residual", "scaled") else
+  list(column = rep(seq_along(term), each = length(events)), row = rep(kept[events] - 1, length(term)),
+       residual = as.numeric(residuals(fit, "schoenfeld")), scaled = by_column(residuals(fit, "scaledsch")))
+
+out$anova <- empty("term", "loglik", "statistic", "df", "p_value")
+if (settled && !robust && length(columns)) {
+  smaller <- sapply(seq_along(columns)[-1] - 1, function(k) from_matrix(k, at_fit = FALSE)$fit$loglik[2])
+  loglik <- c(unlist(smaller), fit$loglik[2])
+  out$anova <- chi_square(list(term = names(columns), loglik = loglik), 2 * diff(c(fit$loglik[1], loglik)), lengths(columns))
+}
+#% endif
+
+out$ph_residuals <- empty("column", "transformed", "residual")
+out$ph_variance <- empty("term", "variance")
+if (!is.null(zph)) {
+  term_unit <- sapply(columns, function(k) if (length(k) == 1) unit[k] else 1)
+  # cox.zph scales the wrong rows after a stratum in which no covariate varies. So such strata go last, and are left out.
+  moves <- function(x) ave(x, frame$s, FUN = function(each) max(each) > min(each)) > 0
+  still <- rowSums(matrix(apply(fit$x[, !aliased, drop = FALSE], 2, moves), fit$n)) == 0
+  stratum <- frame$s + max(frame$s) * still
+  scaled <- if (any(still[events])) cox.zph(from_matrix(unit = unit, stratum = stratum)$fit, {{ ph_transform }}) else zph
+  # Tied (start, stop] rows are listed from last to first.
+  place <- match(events, events[order(stratum[events], stop_time[events], {{ -1 if analysis.delayed else 1 }} * events)])
+  y <- sweep(scaled$y[place, , drop = FALSE], 2, term_unit, "/")
+  y[still[events], ] <- NA
+  out$ph_residuals <- list(column = rep(seq_along(columns), each = length(events)),
+                           transformed = rep(scaled$x[place], length(columns)), residual = as.numeric(y))
+  out$ph_variance <- list(term = names(columns), variance = diag(zph$var) / term_unit^2)
+}
+
+out$linear <- empty("row", "estimate", "std_err", "lower", "upper")
+out$baseline <- empty("stratum", "time", "estimate", "at_zero")
+out$survival <- out$cumulative_hazard <- empty("row", "time", "estimate", "std_err", "lower", "upper")
+out$median <- empty("row", "estimate")
+if (settled) {
+  # With standard errors, predict takes the mean off an offset.
+  linear <- if (length(term)) predict(fit, se.fit = TRUE) else list(fit = frame$o - mean(frame$o), se.fit = 0 * frame$o)
+  estimate <- linear$fit + mean(frame$o)
+  width <- qnorm((1 + {{ conf_level }}) / 2) * linear$se.fit
+  out$linear <- list(row = kept - 1, estimate = estimate, std_err = linear$se.fit, lower = estimate - width, upper = estimate + width)
+
+  model <- from_matrix()
+  if (length(columns)) model$fit[c("var", "means")] <- list(fit$var[!aliased, !aliased, drop = FALSE], fit$means[!aliased])
+  base <- basehaz(model$fit)
+  at_zero <- basehaz(model$fit, centered = FALSE)$hazard
+  out$baseline <- list(stratum = if (is.null(base$strata)) rep(1, nrow(base)) else as.integer(base$strata), time = base$time,
+                       estimate = base$hazard, at_zero = ifelse(base$hazard == 0, 0, at_zero))
+
+  curves <- lapply(chosen, function(i) {
+    survfit(model$fit, model$data[i, , drop = FALSE], conf.int = {{ conf_level }}, conf.type = {{ conf_type }})
+  })
+  at <- lapply(curves, summary, times = times, extend = TRUE)
+  value <- function(name) unlist(lapply(at, function(each) if (is.null(each[[name]])) NA * times else each[[name]]))
+  key <- list(row = rep(kept[chosen] - 1, each = length(times)), time = rep(times, length(chosen)))
+  out$survival <- c(key, list(estimate = value("surv"), std_err = value("std.err"), lower = value("lower"), upper = value("upper")))
+#% if conf_type == "log"
+  width <- qnorm((1 + {{ conf_level }}) / 2) * value("std.chaz")
+  limits <- list(lower = pmax(value("cumhaz") - width, 0), upper = value("cumhaz") + width)
+#% else
+  limits <- list(lower = -log(value("upper")), upper = -log(value("lower")))
+#% endif
+  out$cumulative_hazard <- c(key, list(estimate = value("cumhaz"), std_err = value("std.chaz")), limits)
+  out$median <- list(row = kept[chosen] - 1, estimate = suppressWarnings(sapply(curves, quantile, 0.5, conf.int = FALSE)))
+}
