@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from parity.analysis import Analysis
+from parity.authors.recorded import with_recorded
 from parity.errors import ReferenceUnavailableError
 from parity.quantities import Output
 from parity.r import script, wire
@@ -65,7 +66,7 @@ class LiveR:
 
     def run(self, analysis: Analysis) -> Output:
         output = self.evaluate(script.script(analysis), analysis.columns)
-        return replace(output, tables=script.restore_names(output.tables, analysis))
+        return with_recorded(analysis, replace(output, tables=script.restore_names(output.tables, analysis)))
 
     def evaluate(self, code: str, columns: Mapping[str, Column], time_limit: float | None = None) -> Output:
         """Run R code that sees the columns as the data frame `d`, and ends in a named list of tables."""

@@ -143,6 +143,6 @@ def _site(r_home: Path) -> Toolchain:
         raise InputError(f"{r_home} is not an R home: it has no library/base. Give the folder that `R RHOME` prints.")
     if importlib.util.find_spec("rpy2") is None:
         raise ReferenceUnavailableError(
-            'A site\'s own R needs rpy2 in this Python. Install the extra: pip install ".[site-r]"'
+            'A site\'s own R needs rpy2 in this Python. With that R on PATH, run: pip install ".[site-r]"'
         )
     return Toolchain(r_home, Path(sys.executable), pinned=False)
