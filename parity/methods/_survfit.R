@@ -3,29 +3,32 @@ groups <- groups_of(formula, frame)
 y <- aeqSurv(model.response(frame))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
 limit <- function(x, n) if (is.null(x)) rep(NA, n) else c(t(x))
+#% if probs is defined
 probs <- {{ probs }}
+#% endif
 read <- function(fit, labels) {
   life_table <- function(s) {
     group <- labels[if (is.null(s$strata)) rep(1, length(s$time)) else as.integer(s$strata)]
     data.frame(group, time = s$time, n_risk = s$n.risk, n_event = s$n.event, n_censor = s$n.censor, values(s))
   }
+  tables <- list(curve = life_table(summary(fit, censored = TRUE, rmean = "none")))
+#% if times is not none
+  tables$at <- life_table(summary(fit, times = sort(unique({{ times }})), extend = TRUE, rmean = "none"))
+#% endif
+#% if probs is defined
   q <- quantile(fit, probs)
   if (!is.list(q)) q <- list(quantile = q)
   size <- length(q$quantile)
-  list(
-    curve = life_table(summary(fit, censored = TRUE)),
-#% if times is not none
-    at = life_table(summary(fit, times = sort(unique({{ times }})), extend = TRUE)),
+  tables$quantile <- data.frame(group = rep(labels, each = length(probs)), prob = probs, estimate = c(t(q$quantile)),
+                                lower = limit(q$lower, size), upper = limit(q$upper, size))
 #% endif
-    quantile = data.frame(group = rep(labels, each = length(probs)), prob = probs, estimate = c(t(q$quantile)),
-                          lower = limit(q$lower, size), upper = limit(q$upper, size))
-  )
+  if (!is.null(fit$as_printed)) tables$as_printed <- data.frame(group = labels, fit$as_printed)
+  tables
 }
 #% if id and analysis.delayed
 # With id, one call for several groups can lose events (known difference lost-events), so each gets its own call.
 subject <- frame[["(id)"]]
-unit <- c(frame[startsWith(names(frame), "cluster(") | names(frame) == "(cluster)"], list(subject))[[1]]
-robust <- !identical(fit$std.chaz, suppressWarnings(update(fit, robust = FALSE))$std.chaz)
+#% include "_units.R"
 result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
   own <- data.frame(w, subject, unit)[groups == g, ]
   call <- fit$call
@@ -33,7 +36,8 @@ result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
   call$cluster <- if (robust) quote(unit)
   read(mend(eval(call)), g)
 })))
-result$one_call <- list(group = levels(groups), n_event = rbind(summary(fit)$table)[, "events"])
+result$one_call <- list(group = levels(groups), n_event = rbind(summary(fit, rmean = "none")$table)[, "events"],
+                        n_times = if (is.null(fit$strata)) length(fit$time) else fit$strata)
 #% else
 result <- read(mend(fit), levels(groups))
 #% endif

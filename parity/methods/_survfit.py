@@ -1,6 +1,7 @@
-"""The Python side of `_survfit.R`, which Kaplan-Meier and Nelson-Aalen share."""
+"""The Python side of `_survfit.R`, which Kaplan-Meier, Nelson-Aalen and the mean cumulative count share."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Settings
 from parity.methods._curves import curve_tables, read_curve
-from parity.quantities import Output, Quantity, Table
+from parity.quantities import Columns, Output, Quantity, Table
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
-from tausurv.curves.curve import QUARTILES, SurvivalCurve
+from tausurv.core.arrays import Bools
+from tausurv.curves.curve import QUARTILES, Curve
+from tausurv.curves.life_table import continued, life_table
+from tausurv.data.frame import model_frame
 
 EXTRAS = {"times": None, "probs": QUARTILES}
 
@@ -46,9 +50,23 @@ LATER_ENTRANTS = Known(
 
 
 def _loses_events(analysis: Analysis, ours: Output, theirs: Output) -> bool:
-    """R's one call has fewer events than we do. Its calls per group are compared with ours as the main tables."""
-    lost = ours.tables["one_call"]["n_event"] - theirs.tables["one_call"]["n_event"]
-    return len(lost) > 1 and bool(lost.min() > -CLOSED_FORM * ours.tables["one_call"]["n_event"].max())
+    """We have every event in the rows, and R has exactly the times and the events that the description leaves it."""
+    columns = {key: analysis.options.get(key) for key in ("weights", "cluster", "id")}
+    with warnings.catch_warnings(action="ignore"):
+        frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), **columns)
+    sets, subject = life_table(frame).sets, frame.codes("id")
+    assert subject is not None
+    ends, events = ~continued(sets, subject), sets.status * (1.0 if sets.weight is None else sets.weight)
+
+    def has(side: Output, listed: Bools) -> bool:
+        """Whether a side's table has the times of these rows, and the events from the first of them on."""
+        first = np.minimum.reduceat(np.where(listed, sets.exit, np.inf), sets.first[sets.bounds[:-1]])
+        n_event = np.bincount(sets.stratum, events * (sets.exit >= first[sets.stratum]))
+        n_times = np.diff(np.searchsorted(np.unique(sets.exit[listed]), sets.bounds))
+        table = side.tables["one_call"]
+        return np.array_equal(table["n_times"], n_times) and np.allclose(table["n_event"], n_event, CLOSED_FORM, 0)
+
+    return len(sets.bounds) > 2 and has(theirs, ends) and has(ours, ends | (sets.status > 0))
 
 
 LOST_EVENTS = Known(
@@ -56,15 +74,53 @@ LOST_EVENTS = Known(
         id="lost-events",
         title="survfit loses events when it has both id and groups",
         condition="(start, stop] rows with id and two groups or more, where follow-up goes on after an event.",
-        cause="In one call for several groups, survfit leaves the times of such events out of its table, and the "
-        "events with them, so its curves are too high. It keeps them when it is called for one group at a time.",
-        proof="The curves here are compared with R's calls for one group at a time, and agree. On the cgd data, "
-        "survfit(Surv(tstart, tstop, status) ~ treat, cgd, id = id) counts fewer events than the 76 in the data.",
+        cause="In one call for several groups, survfit's table has only the times at which someone's follow-up ends. "
+        "Events before the first of those are lost, and later ones are moved back to the one before them. Called for "
+        "one group at a time, it keeps every event at its own time.",
+        proof="The curves here are compared with R's calls for one group at a time, and agree. The times and "
+        "events that the one call lacks are counted from the rows, and are as described. On the cgd data, "
+        "survfit(Surv(tstart, tstop, status) ~ treat, cgd, id = id) counts 56 events, and the data has 76.",
     ),
-    ("one_call.n_event",),
+    ("one_call.n_event", "one_call.n_times"),
     _loses_events,
 )
-KNOWN = (LATER_ENTRANTS, LOST_EVENTS)
+
+
+def agrees_but_for(ours: Output, theirs: Output, excused: Callable[[Columns, Columns], Bools]) -> bool:
+    """Whether the curves agree in every row that is not excused."""
+    for name in {"curve", "at"} & ours.tables.keys():
+        a, b = ours.tables[name], theirs.tables[name]
+        rest = ~excused(a, b)
+        for key in VALUES:
+            size = np.abs(b["estimate"][rest]) if key in ("lower", "upper") else 0.0
+            if not np.isclose(a[key][rest], b[key][rest], CLOSED_FORM, CLOSED_FORM * np.nan_to_num(size), True).all():
+                return False
+    return True
+
+
+def _is_residue(ours: Columns, theirs: Columns) -> Bools:
+    """Rows where we have no spread, and R has the same estimate with none beyond rounding error."""
+    noise = 1e-14 * np.maximum(ours["estimate"], 1)
+    same = np.abs(ours["estimate"] - theirs["estimate"]) <= noise
+    return same & ~(ours["std_err"] > 0) & ~(np.abs(theirs["std_err"]) > noise)
+
+
+VALUES = ("estimate", "std_err", "lower", "upper")
+CURVE_VALUES = tuple(f"{table}.{key}" for table in ("curve", "at") for key in VALUES)
+RESIDUE = Known(
+    KnownDifference(
+        id="rounding-residue",
+        title="R leaves rounding error where the value is exactly 0",
+        condition="Weights or a robust variance, where survival reaches 0 or all influences cancel.",
+        cause="R's sums leave about 1e-16, of either sign, in the estimate or its standard error. Whether its limits "
+        "are then missing depends on that residue. tausurv gives 0.",
+        proof="In each row that differs, the estimates are within 1e-14, and neither side has a standard error above "
+        "that. Every other row agrees.",
+    ),
+    CURVE_VALUES,
+    lambda analysis, ours, theirs: agrees_but_for(ours, theirs, _is_residue),
+)
+KNOWN = (LATER_ENTRANTS, LOST_EVENTS, RESIDUE)
 
 
 def survival_tables(
@@ -76,14 +132,16 @@ def survival_tables(
         count = Quantity(tables["at"].quantities["n_risk"].tolerance, basis="definition")
         tables["at_risk"] = Table(("group", "time"), {"n_risk": count})
     if settings["id"] and analysis.delayed:
-        tables["one_call"] = Table(("group",), {"n_event": tables["curve"].quantities["n_event"]}, show=True)
+        totals = {"n_event": tables["curve"].quantities["n_event"], "n_times": Quantity()}
+        tables["one_call"] = Table(("group",), totals, show=True)
     return tables
 
 
-def read_survival(fit: SurvivalCurve, settings: Settings) -> dict[str, Any]:
+def read_survival(fit: Curve, settings: Settings) -> dict[str, Any]:
     tables = read_curve(fit, settings)
     if "at" in tables and fit.delayed:
         tables["at_risk"] = tables["at"][["group", "time", "n_risk"]]
     if settings["id"] and fit.delayed:
-        tables["one_call"] = tables["curve"].groupby("group", observed=True, as_index=False)["n_event"].sum()
+        events = tables["curve"].groupby("group", observed=True, as_index=False)["n_event"]
+        tables["one_call"] = events.agg(n_event="sum", n_times="size")
     return tables

@@ -5,8 +5,8 @@ groups <- groups_of(formula, frame, with_strata = FALSE)
 observed <- rowSums(as.matrix(fit$obs))
 expected <- rowSums(as.matrix(fit$exp))
 df <- sum(expected > 0) - 1
-#% if gamma
-# survdiff has no weight (1 - S)^gamma, so from here on this is the test's definition, written out.
+#% if gamma or weighting != "logrank"
+# survdiff does not have this weight, so from here on this is the test's definition, written out.
 y <- aeqSurv(model.response(frame))
 layers <- frame[startsWith(names(frame), "strata(")]
 observed <- expected <- numeric(nlevels(groups))
@@ -14,11 +14,13 @@ fit$var[] <- 0
 for (rows in split(seq_len(nrow(y)), if (length(layers)) strata(layers) else 1)) {
   time <- y[rows, "time"]
   failed <- y[rows, "status"] == 1
-  s <- 1
+  s <- peto <- 1
   for (t in sort(unique(time[failed]))) {
     n <- tabulate(groups[rows][time >= t], nlevels(groups))
     e <- tabulate(groups[rows][time == t & failed], nlevels(groups))
-    w <- s^{{ rho }} * (1 - s)^{{ gamma }}
+    peto <- peto * (1 - sum(e) / (sum(n) + 1))
+    w <- switch({{ weighting }}, logrank = s^{{ rho }} * (1 - s)^{{ gamma }}, `gehan-breslow` = sum(n),
+                `tarone-ware` = sqrt(sum(n)), `peto-peto` = peto, `modified-peto-peto` = peto * sum(n) / (sum(n) + 1))
     share <- n / sum(n)
     observed <- observed + w * e
     expected <- expected + w * sum(e) * share
@@ -31,6 +33,8 @@ df <- decomposed$rank
 fit$chisq <- sum((observed - expected) * qr.coef(decomposed, observed - expected), na.rm = TRUE)
 fit$pvalue <- pchisq(fit$chisq, df, lower.tail = FALSE)
 #% endif
+# survdiff gives NaN without events, and rounding can hide a singular variance from it. Neither is a test.
+if (!any(model.response(frame)[, "status"] == 1) || qr(fit$var)$rank < sum(expected > 0) - 1) stop("The groups cannot be compared.")
 list(
   test = list(statistic = fit$chisq, df = df, p_value = fit$pvalue),
   groups = list(group = levels(groups), n = fit$n, observed = observed, expected = expected),

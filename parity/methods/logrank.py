@@ -1,4 +1,4 @@
-"""The log-rank test against `survdiff`. It has no `gamma`, so that weight is checked against its definition."""
+"""The log-rank test against `survdiff`. It has only `rho`, so other weights are checked against their definitions."""
 
 from typing import Any
 
@@ -13,11 +13,12 @@ from tausurv.curves.logrank import LogRank
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    basis: Basis = "definition" if settings["gamma"] else "r"
+    defined = settings["gamma"] or settings["weighting"] != "logrank"
+    basis: Basis = "definition" if defined else "r"
     count, value = Quantity(basis=basis), Quantity(CLOSED_FORM, basis=basis)
     test = {
         "statistic": Quantity(CLOSED_FORM, one, basis),
-        "df": Quantity(basis="definition" if settings["gamma"] else "derived"),
+        "df": Quantity(basis="definition" if defined else "derived"),
         "p_value": Quantity(CLOSED_FORM, basis=basis, p_value=True),
     }
     return {

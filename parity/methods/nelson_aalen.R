@@ -10,11 +10,11 @@ values <- function(s) {
 # robust-hazard-limits). So they are derived here from its cumhaz and std.chaz, and also compared as they are.
 mend <- function(fit) {
   sides <- lapply(c(-1, 1), function(side) normal_limit(fit$surv, fit$surv * fit$std.chaz, side, {{ conf_type }}, {{ conf_level }}))
+  ends <- cumsum(if (is.null(fit$strata)) length(fit$time) else fit$strata)
+  fit$as_printed <- list(lower = -log(fit$upper[ends]), upper = -log(fit$lower[ends]))
   replace(fit, c("lower", "upper"), sides)
 }
 #% include "_survfit.R"
-ends <- cumsum(if (is.null(fit$strata)) length(fit$time) else fit$strata)
-result$as_printed <- list(group = levels(groups), lower = -log(fit$upper[ends]), upper = -log(fit$lower[ends]))
 #% else
 mend <- identity
 #% include "_survfit.R"

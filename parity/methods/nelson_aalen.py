@@ -2,14 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._survfit import EXTRAS, KNOWN, read_survival, survival_tables
-from parity.quantities import Quantity, Table, one
+from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
+from tausurv.curves.intervals import Interval
 from tausurv.curves.nelson_aalen import NelsonAalen
 
 
@@ -35,6 +38,16 @@ def _may_be_robust(settings: Settings) -> bool:
     return chosen and settings["ties"] == "breslow" and settings["conf_type"] != "none"
 
 
+def _takes_wrong_scale(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """R's limits are what comes of using our standard error of H as that of exp(−H)."""
+    settings, curve, printed = METHOD.settings(analysis), ours.tables["curve"], theirs.tables["as_printed"]
+    last = np.append(curve["group"][1:] != curve["group"][:-1], True)
+    interval = Interval(settings["conf_type"], settings["conf_level"])
+    wrong = interval.limits(np.exp(-curve["estimate"][last]), curve["std_err"][last])
+    given = np.exp([-printed["upper"], -printed["lower"]])
+    return "The variance is robust." in ours.remarks and np.allclose(wrong, given, 0, CLOSED_FORM, equal_nan=True)
+
+
 ROBUST_LIMITS = Known(
     KnownDifference(
         id="robust-hazard-limits",
@@ -46,7 +59,7 @@ ROBUST_LIMITS = Known(
         "ctype = 2, which is the same estimator where no events are tied, survfit's own limits agree too.",
     ),
     ("as_printed.lower", "as_printed.upper"),
-    lambda analysis, ours, theirs: "The variance is robust." in ours.remarks,
+    _takes_wrong_scale,
 )
 
 

@@ -31,10 +31,11 @@ covariance <- lapply(variance, `*`, 0)
 if (robust) {
   # se(rmean) is never robust (known difference rmean-not-robust), so this sums survfit's jackknife residuals by unit.
   influence <- lapply(members, function(i) {
+    rows <- matrix(0, nrow(y), length(tau))
+    if (!any(w[i] * y[i, "status"] > 0)) return(rowsum(rows, unit))
     own <- y[i]
     own[, -ncol(y)] <- clock(own[, -ncol(y)])
     fit <- do.call(survfit, list(own ~ 1, data = list(own = own), weights = w[i], id = seq_along(i), timefix = FALSE))
-    rows <- matrix(0, nrow(y), length(tau))
     rows[i, ] <- w[i] * sapply(clock(tau), function(end) residuals(fit, times = end, type = "rmst", weighted = FALSE))
     {{ value }} * rowsum(rows, unit)
   })
@@ -47,8 +48,9 @@ keys <- data.frame(group = rep(levels(groups), each = length(tau)), tau = tau)
 means <- data.frame(keys, estimate = unlist(estimate), std_err = sqrt(unlist(variance)))
 contrast <- function(g, name, estimate, centre, variance, back, slope) {
   se <- sqrt(pmax(variance, 0))
-  data.frame(group = levels(groups)[g], contrast = name, tau, estimate, std_err = slope * se, statistic = centre / se,
-             p_value = 2 * pnorm(-abs(centre / se)), lower = back(centre - z * se), upper = back(centre + z * se))
+  statistic <- ifelse(se > 0, centre / se, NA)
+  data.frame(group = levels(groups)[g], contrast = name, tau, estimate, std_err = slope * se, statistic,
+             p_value = 2 * pnorm(-abs(statistic)), lower = back(centre - z * se), upper = back(centre + z * se))
 }
 against_first <- function(g) {
   a <- estimate[[1]]

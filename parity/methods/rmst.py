@@ -18,10 +18,14 @@ from tausurv.curves.rmst import RestrictedMean
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
+    def cancelled(table: Columns) -> Any:
+        """A difference is only as exact as the means are, and those are of the size of tau."""
+        return np.where(table["contrast"] == "difference", settings["value"] * table["tau"], 0.0)
+
     robust = _may_be_robust(analysis, settings)
     basis: Basis = "derived" if settings["discount"] or settings["value"] != 1 else "r"
     limit, derived = Quantity(CLOSED_FORM, column("estimate"), "derived"), Quantity(CLOSED_FORM, basis="derived")
-    value, difference = Quantity(CLOSED_FORM, basis=basis), Quantity(CLOSED_FORM, _spread, "derived")
+    value, difference = Quantity(CLOSED_FORM, basis=basis), Quantity(CLOSED_FORM, cancelled, "derived")
     means = {"estimate": value, "std_err": derived if robust else value, "lower": limit, "upper": limit}
     contrasts = {
         "estimate": difference,
@@ -43,11 +47,6 @@ def read(fit: RestrictedMean, settings: Settings) -> dict[str, Any]:
     means = grouped(fit.table)
     printed = means[["group", "tau", "std_err"]]
     return {"means": means, "contrasts": fit.contrasts, "as_printed": printed, "rows": rows(fit)}
-
-
-def _spread(table: Columns) -> Any:
-    """A difference can cancel to nothing, so it is judged against its standard error."""
-    return np.where(table["contrast"] == "difference", table["std_err"], 0.0)
 
 
 def _may_be_robust(analysis: Analysis, settings: Settings) -> bool:

@@ -1,4 +1,4 @@
-"""Pointwise confidence limits for a probability."""
+"""Pointwise confidence limits for a probability, a cumulative hazard or a mean count."""
 
 from dataclasses import dataclass
 
@@ -60,3 +60,11 @@ class Interval:
         lower, upper = self.limits(survival, survival * std_err)
         with np.errstate(divide="ignore"):
             return 0.0 - np.log(upper), 0.0 - np.log(lower)
+
+    def count_limits(self, mean: Floats, std_err: Floats) -> tuple[Floats, Floats]:
+        """Limits for a mean count, which has no upper bound, on the log or the plain scale."""
+        width = critical_value(self.conf_level) * (np.nan if self.conf_type == "none" else 1.0) * std_err
+        if self.conf_type != "log":
+            return np.maximum(mean - width, 0), mean + width
+        factor = np.exp(width / np.where(mean > 0, mean, 1.0))
+        return mean / factor, mean * factor

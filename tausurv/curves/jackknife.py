@@ -6,6 +6,8 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.risksets import RiskSets
 
+_ROUNDING = 2.0**-44
+
 
 def running_variance(sets: RiskSets, clusters: Ints, at_risk: Floats, event: Floats) -> Floats:
     """Σ over clusters of U², where U sums weight × derivative over a cluster's rows and over the slots so far.
@@ -62,7 +64,7 @@ def _sweep(
     # the drift grows as the risk set shrinks, and would magnify the rounding error that the earlier rows left in them.
     for stratum in range(len(bounds) - 1):
         begin, end = first[bounds[stratum]], first[bounds[stratum + 1]]
-        uu = uw = ww = drift = 0.0
+        uu = uw = ww = drift = noise = 0.0
         if entering is None:
             for i in range(begin, end):
                 ww += _change(state, cluster[i], 0.0, 0.0, weight[i])[2]
@@ -75,12 +77,14 @@ def _sweep(
             if first[j] >= rebuild:
                 uw, ww = _rebuilt(state, cluster[first[j] : end], drift)
                 rebuild = (first[j] + end + 1) // 2
+            noise = max(noise, _ROUNDING * (uu + at_risk[j] ** 2 * ww))
             uu += at_risk[j] * (at_risk[j] * ww - 2 * uw)
             uw -= at_risk[j] * ww
             drift += at_risk[j]
             for i in range(first[j], first[j + 1]):
                 d_uu, d_uw, d_ww = _change(state, cluster[i], drift, weight[i] * event[j] * (status[i] > 0), -weight[i])
                 uu, uw, ww = uu + d_uu, uw + d_uw, ww + d_ww
-            variance[j] = max(uu, 0.0)
+            # Where the influences cancel, as within a lone cluster, the root of what rounding leaves would be 1e-8.
+            variance[j] = uu if uu > noise else 0.0
         for i in range(begin, end):
             state[cluster[i]] = 0.0

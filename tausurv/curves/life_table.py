@@ -9,7 +9,7 @@ from tausurv.core import assumptions
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.data.frame import ModelFrame
 from tausurv.risksets import Counts, RiskSets, count, risk_sets
-from tausurv.risksets.ordering import partition
+from tausurv.risksets.ordering import partition, sort_with_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,11 @@ class LifeTable:
     groups: tuple[str, ...] | None
     sets: RiskSets
     counts: Counts
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        sampling = assumptions.sampling(delayed=self.sets.start is not None, clustered=self.frame.clustered)
+        return (assumptions.INDEPENDENT_CENSORING, *sampling)
 
     def fields(self, estimate: Floats, std_err: Floats, *notes: str) -> dict[str, Any]:
         """A `Curve`'s fields, given its values in each slot.
@@ -34,9 +39,8 @@ class LifeTable:
             bounds = np.searchsorted(keep, counts.bounds)
             counts = Counts(counts.time[keep], bounds, counts.n_risk[keep], counts.n_left[keep], exits[:, keep])
             estimate, std_err = estimate[..., keep], std_err[..., keep]
-        sampling = assumptions.sampling(delayed=delayed, clustered=self.frame.clustered)
         return self.frame.about(*notes) | {
-            "assumptions": (assumptions.INDEPENDENT_CENSORING, *sampling),
+            "assumptions": self.assumptions,
             "groups": self.groups,
             "counts": counts,
             "estimate": estimate,
@@ -62,6 +66,18 @@ def continued(sets: RiskSets, subject: Ints) -> Bools:
     same = (subject[row] == subject[following]) & (sets.stratum[row] == sets.stratum[following])
     result[row] = same & (sets.start[following] == sets.time[sets.exit[row]])
     return result
+
+
+def overlapping(sets: RiskSets, subject: Ints) -> int:
+    """How many rows start before the previous one of their subject has stopped, in any stratum."""
+    subjects = int(subject.max()) + 1
+    if sets.start is None:
+        return len(subject) - int(np.count_nonzero(np.bincount(subject)))
+    stop, rows = sort_with_order(sets.time[sets.exit])
+    subject = subject[sets.order][rows]
+    by_subject, _ = partition(subject, subjects)
+    subject, start, stop = subject[by_subject], sets.start[rows][by_subject], stop[by_subject]
+    return int(np.count_nonzero((subject[1:] == subject[:-1]) & (start[1:] < stop[:-1])))
 
 
 def ratio(numerator: Any, denominator: Floats) -> Floats:

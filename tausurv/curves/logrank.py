@@ -17,9 +17,16 @@ from tausurv.curves.curve import labels
 from tausurv.curves.kaplan_meier import product_limit
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
-from tausurv.risksets import count, risk_sets
+from tausurv.risksets import Counts, count, risk_sets
 
 MAX_GROUPS = 1_000
+WEIGHTINGS = {
+    "logrank": "Log-rank test",
+    "gehan-breslow": "Gehan-Breslow test",
+    "tarone-ware": "Tarone-Ware test",
+    "peto-peto": "Peto-Peto test",
+    "modified-peto-peto": "Modified Peto-Peto test",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -50,16 +57,30 @@ class LogRank(Result):
         return (f"Chi-square = {self.statistic:.5g} on {self.df} degrees of freedom, p = {self.p_value:.4g}.",)
 
 
-def logrank(response: str | Surv, data: Any = None, *, strata: Any = None, rho: float = 0, gamma: float = 0) -> LogRank:
+def logrank(
+    response: str | Surv,
+    data: Any = None,
+    *,
+    strata: Any = None,
+    rho: float = 0,
+    gamma: float = 0,
+    weighting: str = "logrank",
+) -> LogRank:
     """Test whether groups share one hazard, within strata, by comparing observed and expected events.
 
     Each time is weighted by S^rho (1 − S)^gamma, where S is its stratum's pooled Kaplan-Meier estimate just before it.
     `rho=1` stresses early differences, and `gamma=1` late ones.
 
-    Mantel, Cancer Chemotherapy Reports 50 (1966); Harrington and Fleming, Biometrika 69 (1982).
-    R: `survival::survdiff`.
+    `weighting` chooses one of SAS's other weights instead, from the n at risk in the stratum: "gehan-breslow" (n; SAS's
+    Wilcoxon test), "tarone-ware" (√n), "peto-peto" (S̃ = Π (1 − d/(n + 1)) up to and including the time) or
+    "modified-peto-peto" (S̃ n/(n + 1)).
+
+    Mantel, Cancer Chemotherapy Reports 50 (1966); Harrington and Fleming, Biometrika 69 (1982); Klein and
+    Moeschberger, Survival Analysis (2003), section 7.3. R: `survival::survdiff`.
     """
     rho, gamma = options.number("rho", rho), options.number("gamma", gamma, 0, closed=True)
+    if options.choice("weighting", weighting, WEIGHTINGS) != "logrank" and (rho or gamma):
+        raise InputError(f"weighting={weighting!r} sets the weights, so it cannot be combined with rho or gamma.")
     frame = model_frame(response, data, specials=("strata",), strata=strata)
     groups = frame.groups()
     if groups is None or len(groups.levels) < 2:
@@ -72,16 +93,18 @@ def logrank(response: str | Surv, data: Any = None, *, strata: Any = None, rho: 
     if not frame.outcome.status.any():
         raise InputError("There are no events, so the groups cannot be compared.")
 
-    sets, weight = risk_sets(frame.outcome, frame.strata), None
-    if rho or gamma:
-        counts = count(sets)
-        before = counts.previous(product_limit(counts)[0], 1.0)
-        weight = before**rho * (1 - before) ** gamma
+    sets = risk_sets(frame.outcome, frame.strata)
+    weight = _weights(count(sets), weighting, rho, gamma) if rho or gamma or weighting != "logrank" else None
     size, observed, expected, vcov = np.zeros(k, np.int64), np.zeros(k), np.zeros(k), np.zeros((k, k))
     group = groups.values.astype(np.int16)[sets.order]
     _compare(sets.status, group, sets.first, sets.bounds, weight, size, observed, expected, vcov)
     statistic, df = quadratic_form(observed - expected, vcov)
-    name = f"Fleming-Harrington test (rho = {rho:g}, gamma = {gamma:g})" if rho or gamma else "Log-rank test"
+    if df < np.count_nonzero(expected) - 1:
+        raise InputError(
+            "Some groups cannot be compared with the others: no event in one stratum finds both at risk and leaves "
+            "anyone at risk. Use fewer strata, or test only the groups that share them."
+        )
+    name = f"Fleming-Harrington test (rho = {rho:g}, gamma = {gamma:g})" if rho or gamma else WEIGHTINGS[weighting]
     return LogRank(
         **frame.about(),
         assumptions=(
@@ -98,6 +121,20 @@ def logrank(response: str | Surv, data: Any = None, *, strata: Any = None, rho: 
         expected=expected,
         vcov=vcov,
     )
+
+
+def _weights(counts: Counts, weighting: str, rho: float, gamma: float) -> Floats:
+    n = counts.n_risk
+    match weighting:
+        case "logrank":
+            before = counts.previous(product_limit(counts)[0], 1.0)
+            return before**rho * (1 - before) ** gamma
+        case "gehan-breslow":
+            return n
+        case "tarone-ware":
+            return np.sqrt(n)
+    survival = counts.accumulate((counts.n_left + 1) / (n + 1), product=True)
+    return survival if weighting == "peto-peto" else survival * n / (n + 1)
 
 
 @kernel

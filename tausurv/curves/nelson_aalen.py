@@ -14,6 +14,8 @@ from tausurv.curves.life_table import LifeTable, life_table, ratio
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 
+TIES = ("breslow", "efron")
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class NelsonAalen(SurvivalCurve):
@@ -49,16 +51,11 @@ def nelson_aalen(
 
     Nelson, Technometrics 14 (1972); Aalen, Annals of Statistics 6 (1978). R: `survival::survfit` with `stype = 2`.
     """
-    interval, ties = Interval(conf_type, conf_level), options.choice("ties", ties, ("breslow", "efron"))
+    interval, ties = Interval(conf_type, conf_level), options.choice("ties", ties, TIES)
     frame = model_frame(response, data, specials=("strata", "cluster"), weights=weights, cluster=cluster, id=id)
     table = life_table(frame)
     counts = table.counts
-    if ties == "breslow":
-        event = ratio(1.0, counts.n_risk)
-        hazard = counts.n_event * event
-        at_risk = hazard * event
-    else:
-        hazard, at_risk, event = _one_at_a_time(table)
+    hazard, at_risk, event = hazard_steps(table, ties)
     clusters = frame.robust_clusters(robust)
     variance = (
         counts.accumulate(at_risk) if clusters is None else running_variance(table.sets, clusters, at_risk, event)
@@ -67,12 +64,17 @@ def nelson_aalen(
     return NelsonAalen(**table.fields(counts.accumulate(hazard), np.sqrt(variance), note), interval=interval)
 
 
-def _one_at_a_time(table: LifeTable) -> tuple[Floats, Floats, Floats]:
+def hazard_steps(table: LifeTable, ties: str) -> tuple[Floats, Floats, Floats]:
     """Each slot's increment, and its derivatives by the weight of a row at risk and of an event.
 
-    The k-th of d tied events sees a risk set from which the share k/d of their weight has gone.
+    The first derivative, without its minus sign, is also Aalen's variance of the increment.
     """
     counts, slots = table.counts, len(table.counts.time)
+    if ties == "breslow" or (table.sets.weight is None and counts.n_event.max() <= 1):
+        event = ratio(1.0, counts.n_risk)
+        hazard = counts.n_event * event
+        return hazard, hazard * event, event
+    # The k-th of d tied events sees a risk set from which the share k/d of their weight has gone.
     slot = table.sets.exit[table.sets.status > 0]
     tied = np.bincount(slot, minlength=slots)
     gone = (np.arange(len(slot)) - (np.cumsum(tied) - tied)[slot]) / tied[slot]

@@ -49,7 +49,8 @@ class RestrictedMean(Result):
     def contrasts(self) -> pd.DataFrame:
         """Each later group's difference from the first, and its ratio to it. Without groups there are no rows.
 
-        A ratio's limits and test are on the log scale; its `std_err` is that of the ratio itself.
+        A ratio's limits and test are on the log scale; its `std_err` is that of the ratio itself. Before any event there
+        is no variance, and no test.
         """
         first, other, covariance = self.estimate[0], self.estimate[1:], self.covariance[1:]
         with np.errstate(all="ignore"):
@@ -59,11 +60,12 @@ class RestrictedMean(Result):
             centre = np.stack([other - first, np.log(ratio)], axis=1)
             spread = np.sqrt(np.maximum(np.stack([absolute, relative], axis=1), 0))
             width = critical_value(self.curve.interval.conf_level) * spread
+            statistic = np.where(spread > 0, centre / spread, np.nan)
             values = {
                 "estimate": np.stack([other - first, ratio], axis=1),
                 "std_err": np.stack([spread[:, 0], ratio * spread[:, 1]], axis=1),
-                "statistic": centre / spread,
-                "p_value": normal_p_value(centre / spread),
+                "statistic": statistic,
+                "p_value": normal_p_value(statistic),
                 "lower": centre - width,
                 "upper": centre + width,
             }
