@@ -44,6 +44,10 @@ class Family(ABC):
         """log P(W ≤ z). This default is for symmetric families."""
         return self.upper(-z).mirrored()
 
+    def likeliest_start(self, width: Floats) -> Floats:
+        """Where the interval of this width starts that holds the most probability: its ends have equal density."""
+        return -width / 2
+
     @abstractmethod
     def quantile(self, probs: Floats) -> Floats: ...
 
@@ -73,6 +77,9 @@ class ExtremeValue(Family):
         bend = np.where(hazard < 1e-4, -hazard / 2 - hazard**2 / 12, 1 - hazard - slope)
         value = np.where(hazard > 1, np.log1p(-np.exp(-np.maximum(hazard, 1))), np.where(z < -700, z, np.log(mass)))
         return Jet(value, slope, slope * bend)
+
+    def likeliest_start(self, width: Floats) -> Floats:
+        return np.log(-width / np.expm1(-width)) - width
 
     def quantile(self, probs: Floats) -> Floats:
         return np.log(-np.log1p(-probs))

@@ -111,9 +111,9 @@ class FullLikelihood:
             x[block.rows] = block.x.T
         return x
 
-    def without_covariates(self) -> "FullLikelihood":
-        blocks = tuple(replace(block, x=block.x[:1]) for block in self.blocks)
-        return replace(self, blocks=blocks, centres=self.centres[:1], reach=self.reach[:1])
+    def first_columns(self, count: int) -> "FullLikelihood":
+        blocks = tuple(replace(block, x=block.x[:count]) for block in self.blocks)
+        return replace(self, blocks=blocks, centres=self.centres[:count], reach=self.reach[:count])
 
     def least_squares(self, intercept: bool) -> tuple[Floats, float, Bools]:
         """A start that ignores censoring: coefficients, the residuals' spread, and which columns are not aliased."""

@@ -75,6 +75,13 @@ class GeneralizedGamma(Family):
     def lower(self, z: Floats) -> Jet:
         return GeneralizedGamma(-self.shape).upper(-z).mirrored()
 
+    def likeliest_start(self, width: Floats) -> Floats:
+        u = abs(self.shape) * width
+        skew = u / 24 - u**3 / 2880  # log(sinh(u / 2) / (u / 2)) / u
+        large = u > 0.01
+        skew[large] = 0.5 + np.log(-np.expm1(-u[large]) / u[large]) / u[large]
+        return -width * (0.5 + np.sign(self.shape) * skew)
+
     def quantile(self, probs: Floats) -> Floats:
         """Bisection on asinh(w), which is safe however skewed W is, and then Newton's method on log P(W > w)."""
         target, angle = np.log1p(-probs), np.zeros_like(probs)

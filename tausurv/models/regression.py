@@ -6,8 +6,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
+from tausurv.data.frame import MATRIX
+from tausurv.models.chi_square import chi_square_table, wald
 from tausurv.models.model import Model
 from tausurv.models.newton import Solution
 
@@ -65,6 +67,24 @@ class Regression(Model):
             ratios = {self.ratio: np.exp(estimate)} | {f"{self.ratio}_{k}": np.exp(v) for k, v in limits.items()}
         test = {"statistic": statistic, "p_value": normal_p_value(statistic)}
         return pd.DataFrame({"term": self._index, "estimate": estimate, "std_err": std_err} | test | limits | ratios)
+
+    @property
+    def term_columns(self) -> dict[str, Ints]:
+        """The coefficients of each term that are not aliased. A term that has none is left out."""
+        design = self.recipe.design
+        first, assign, labels = len(self.names) - len(design.names), np.array(design.assign), design.term_labels
+        if labels == [MATRIX]:  # each column of a bare matrix is a term
+            assign, labels = np.arange(len(assign)), list(design.names)
+        estimated = ~self.solution.aliased[first : len(self.names)]
+        found = {label: first + np.flatnonzero(estimated & (assign == k)) for k, label in enumerate(labels)}
+        return {label: columns for label, columns in found.items() if len(columns)}
+
+    @property
+    def term_tests(self) -> pd.DataFrame:
+        """A Wald test of each term given all the others, from the reported covariance."""
+        terms = self.term_columns
+        statistic = [wald(self.solution.estimate[k], self.covariance[np.ix_(k, k)]) for k in terms.values()]
+        return chi_square_table({"term": list(terms)}, statistic, [len(k) for k in terms.values()])
 
     @property
     def _index(self) -> "pd.Index[str]":

@@ -1,0 +1,145 @@
+# The model frame. Times are logarithms, less the offset, and an open end is infinite.
+model <- terms({{ formula }}, data = d, specials = c("cluster", "strata"))
+if (length(attr(model, "specials")$strata)) stop("This comparison does not cover a scale for each stratum.")
+frame <- model.frame(model, d{{ given("weights", "cluster") }})
+clustering <- untangle.specials(model, "cluster")
+unit <- if (length(clustering$vars)) frame[[clustering$vars]] else frame[["(cluster)"]]
+if (length(clustering$vars)) model <- model[-clustering$terms]
+robust <- {{ robust }}
+if (is.null(robust)) robust <- !is.null(unit)
+x <- model.matrix(model, frame)
+y <- model.response(frame)
+n <- nrow(x)
+w <- if (is.null(model.weights(frame))) rep(1, n) else model.weights(frame)
+shift <- if (is.null(model.offset(frame))) rep(0, n) else model.offset(frame)
+delayed <- attr(y, "type") == "counting"
+status <- if (attr(y, "type") == "left") 2 - y[, 2] else y[, ncol(y)]
+time <- y[, 1 + delayed]
+entry <- suppressWarnings(log(if (delayed) y[, 1] else rep(0, n))) - shift
+low <- ifelse(status == 2, -Inf, log(time)) - shift
+high <- ifelse(status == 0, Inf, log(ifelse(status == 3, y[, 2], time))) - shift
+opens <- which(status == 3 & time == 0)
+status[opens] <- 2
+time[opens] <- y[opens, 2]
+if (any(time <= 0) || anyNA(entry)) stop("A time has no logarithm.")
+if (any(w <= 0) || !all(is.finite(x))) stop("Weights must be positive, and covariates finite.")
+if (all(status == 0) || all(status == 2)) stop("Every time is censored on the same side.")
+if (robust && delayed && is.null(unit)) stop("A robust variance of (start, stop] rows needs clusters.")
+
+intercept <- attr(model, "intercept") == 1
+centre <- if (intercept) c(0, apply(x, 2, median)[-1]) else rep(0, ncol(x))
+z <- sweep(x, 2, centre)
+reach <- pmax(apply(abs(z), 2, max), 1e-300)
+z <- sweep(z, 2, reach, "/")
+kept <- with(qr(z, tol = 1e-6), sort(pivot[seq_len(rank)]))
+
+# The error W of log T = eta + sigma W: its log density, log tail areas and quantiles, by R's distribution functions.
+extreme <- list(d = function(z, q) dweibull(exp(z), 1, log = TRUE) + z, q = function(p, q) log(qweibull(p, 1)),
+                p = function(z, q, lower) pweibull(exp(z), 1, lower.tail = lower, log.p = TRUE))
+symmetric <- function(d, p, quantile) {
+  list(d = function(z, q) d(z, log = TRUE), q = function(p, q) quantile(p),
+       p = function(z, q, lower) p(z, lower.tail = lower, log.p = TRUE))
+}
+errors <- list(
+  exponential = extreme, weibull = extreme,
+  lognormal = symmetric(dnorm, pnorm, qnorm), loglogistic = symmetric(dlogis, plogis, qlogis),
+  gengamma = list(
+    # dgengamma loses digits near Q = 0, and dgamma does not.
+    d = function(z, q) {
+      if (q == 0 || abs(q) > 0.1) return(flexsurv::dgengamma(exp(z), 0, 1, q, log = TRUE) + z)
+      dgamma(exp(q * z) / q^2, 1 / q^2, log = TRUE) + q * z - log(abs(q))
+    },
+    p = function(z, q, lower) flexsurv::pgengamma(exp(z), 0, 1, q, lower.tail = lower, log.p = TRUE),
+    q = function(p, q) log(flexsurv::qgengamma(p, 0, 1, q))
+  )
+)
+extra_names <- function(dist) c("Log(scale)", "Q")[seq_len(switch(dist, exponential = 0, gengamma = 2, 1))]
+
+# Each row's log-likelihood as a log time, where s is log sigma.
+row_loglik <- function(dist, eta, s, q) {
+  error <- errors[[dist]]
+  a <- (low - eta) / exp(s)
+  b <- (high - eta) / exp(s)
+  value <- numeric(n)
+  if (length(i <- which(status == 1))) value[i] <- error$d(a[i], q) - s
+  if (length(i <- which(status == 0))) value[i] <- error$p(a[i], q, FALSE)
+  if (length(i <- which(status == 2))) value[i] <- error$p(b[i], q, TRUE)
+  between <- function(near, far) near + log(-expm1(far - near))
+  if (length(i <- which(status == 3 & a + b > 0))) value[i] <- between(error$p(a[i], q, FALSE), error$p(b[i], q, FALSE))
+  if (length(i <- which(status == 3 & a + b <= 0))) value[i] <- between(error$p(b[i], q, TRUE), error$p(a[i], q, TRUE))
+  if (length(i <- which(entry > -Inf))) value[i] <- value[i] - error$p((entry - eta)[i] / exp(s), q, FALSE)
+  value
+}
+
+# The derivatives of f(eta, s, q) by Richardson extrapolation, under the names that residuals.survreg uses.
+derivatives <- function(f, eta, s, q, shaped, step = 0.3) {
+  moved <- function(a) suppressWarnings(f(eta + a[1] * exp(s), s + a[2], if (shaped) q + a[3] else q))
+  found <- numDeriv::genD(moved, rep(0, 2 + shaped), method.args = list(eps = step, r = 5))
+  table <- cbind(found$f0, found$D)
+  colnames(table) <- c("g", "dg", "ds", if (shaped) "dq", "ddg", "dsg", "dds", if (shaped) c("dqg", "dsq", "ddq"))
+  sweep(table, 2, exp(s)^c(0, 1, 0, if (shaped) 0, 2, 1, 0, if (shaped) c(1, 0, 0)), "/")
+}
+
+# A row for each subject: the design times one column of derivatives, then the columns for log sigma and Q.
+spread <- function(design, table, columns, dist) {
+  cbind(design * table[, columns[1]], table[, columns[1 + seq_along(extra_names(dist))], drop = FALSE])
+}
+
+# Newton's method on that likelihood, from theta = (coefficients of the design, log sigma, Q).
+climb <- function(dist, design, theta) {
+  p <- ncol(design)
+  parts <- function(theta) list(drop(design %*% theta[seq_len(p)]), c(theta, 0)[p + 1], c(theta, 0, 0)[p + 2])
+  f <- function(eta, s, q) row_loglik(dist, eta, s, q)
+  total <- function(theta) sum(w * suppressWarnings(do.call(f, parts(theta)))) - sum((w * log(time))[status == 1])
+  found <- list(converged = FALSE, loglik = total(theta))
+  last_gain <- Inf
+  for (iteration in seq_len(if (is.finite(found$loglik)) 100 else 0)) {
+    table <- do.call(derivatives, c(f, parts(theta), dist == "gengamma"))
+    lines <- list(c("ddg", "dsg", "dqg"), c("dsg", "dds", "dsq"), c("dqg", "dsq", "ddq"))
+    information <- -crossprod(design, w * spread(design, table, lines[[1]], dist))
+    for (k in seq_along(extra_names(dist))) {
+      information <- rbind(information, -colSums(w * spread(design, table, lines[[k + 1]], dist)))
+    }
+    score <- colSums(w * spread(design, table, c("dg", "ds", "dq"), dist))
+    if (!all(is.finite(information), is.finite(score))) break
+    size <- c(rep(exp(parts(theta)[[2]]), p), rep(1, length(theta) - p))
+    shape <- eigen(information * outer(size, size), symmetric = TRUE)
+    variance <- outer(size, size) * shape$vectors %*% (t(shape$vectors) / pmax(abs(shape$values), 1e-200))
+    step <- drop(variance %*% score)
+    gain <- sum(step * score) / mean(w)
+    if (iteration == 1) first_gain <- gain
+    running <- any(abs(step / size) > 1e-3)
+    if (if (running) gain < 1e-11 else gain < 1e-22 || last_gain < 1e-13) {
+      return(list(converged = min(shape$values) > 0, loglik = found$loglik, theta = theta + step * !running,
+                  variance = variance, step = step / size[1], table = table, first_gain = first_gain, running = running))
+    }
+    step <- step * min(1, (1 + iteration) / max(abs(step / size)))
+    for (halving in 0:30) {
+      if (rose <- isTRUE((trial <- total(theta + step / 2^halving)) >= found$loglik - 1e-12 * sum(w))) break
+    }
+    if (!rose || !is.finite(trial)) break
+    theta <- theta + step / 2^halving
+    found$loglik <- trial
+    last_gain <- gain
+  }
+  found
+}
+
+quietly <- function(code) tryCatch(suppressWarnings(suppressMessages(code)), error = function(e) NULL)
+full_precision <- survreg.control(rel.tolerance = 1e-13, maxiter = 100)
+ends <- Surv(ifelse(is.finite(low), exp(low), NA), ifelse(is.finite(high), exp(high), NA), type = "interval2")
+
+# The maximum for a family and a design. survreg gives the start, but knows neither delayed entry nor Q.
+maximum <- function(dist, design) {
+  if (dist == "gengamma") {
+    inner <- lapply(c("lognormal", "weibull"), maximum, design)
+    best <- which.max(sapply(inner, function(fit) if (fit$converged) fit$loglik else -Inf))
+    return(if (inner[[best]]$converged) climb(dist, design, c(inner[[best]]$theta, best - 1)) else inner[[best]])
+  }
+  scaled <- dist != "exponential"
+  start <- quietly(survreg(ends ~ design - 1, weights = w, dist = dist, control = full_precision))
+  fit <- if (length(start) && !anyNA(coef(start))) climb(dist, design, c(coef(start), if (scaled) log(start$scale)))
+  if (isTRUE(fit$converged)) return(fit)
+  start <- lm.wfit(design, log(time) - shift, w)
+  climb(dist, design, c(coef(start), if (scaled) log(max(abs(residuals(start)), 1e-3))))
+}

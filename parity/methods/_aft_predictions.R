@@ -1,0 +1,53 @@
+# Predictions for the first, middle and last rows, by the delta method. An infinite coefficient leaves none to compare.
+error <- errors[[dist]]
+position <- as.integer(rownames(frame)) - 1
+chosen <- unique(c(1, n %/% 2 + 1, n))
+predicted <- function(f, key = list(), transform = log_band) {
+  i <- rep(chosen, each = max(lengths(key), 1))
+  key <- lapply(key, rep, length(chosen))
+  slopes <- derivatives(function(eta, s, q) do.call(f, c(list(eta, s, q), key)), (eta + shift)[i], s, q, dist == "gengamma", 0.05)
+  gradient <- spread(design[i, , drop = FALSE], slopes, c("dg", "ds", "dq"), dist)
+  c(list(row = position[i]), key, transform(slopes[, "g"], sqrt(pmax(rowSums(gradient %*% inner * gradient), 0))))
+}
+times <- {{ times }}
+if (is.null(times)) times <- sort(time)[unique(ceiling(n * c(0.25, 0.5, 0.75)))] |> unique()
+log_cumulative <- function(eta, s, q, time) log(-error$p((log(time) - eta) / exp(s), q, FALSE))
+curves <- list(
+  linear = predicted(function(eta, s, q) eta, transform = band),
+  quantile = predicted(function(eta, s, q, prob) eta + exp(s) * error$q(prob, q), list(prob = {{ probs }})),
+  cumulative_hazard = predicted(log_cumulative, list(time = times)),
+  hazard = predicted(function(eta, s, q, time) {
+    error$d((log(time) - eta) / exp(s), q) - error$p((log(time) - eta) / exp(s), q, FALSE) - s - log(time)
+  }, list(time = times))
+)
+if (direct && (trusted || !robust) && p == ncol(x) && all(shift == 0)) {
+  linear <- predict(reference, type = "lp", se.fit = TRUE)
+  curves$linear[-1] <- band(linear$fit[chosen], linear$se.fit[chosen])
+  quantiles <- lapply(predict(reference, type = "uquantile", p = {{ probs }}, se.fit = TRUE), function(m) c(t(matrix(m, n)[chosen, , drop = FALSE])))
+  curves$quantile[-(1:2)] <- log_band(quantiles$fit, quantiles$se.fit)
+}
+curves$survival <- with(curves$cumulative_hazard, list(
+  row = row, time = time, estimate = exp(-estimate), std_err = exp(-estimate) * std_err, lower = exp(-upper), upper = exp(-lower)
+))
+curves$incidence <- with(curves$cumulative_hazard, list(
+  row = row, time = time, estimate = -expm1(-estimate), std_err = exp(-estimate) * std_err, lower = -expm1(-lower), upper = -expm1(-upper)
+))
+
+# log E exp(sigma W) and its derivatives in log sigma and Q, from the gamma function.
+sigma <- exp(s)
+moment <- switch(dist,
+  exponential = , weibull = c(lgamma(1 + sigma), sigma * digamma(1 + sigma)),
+  lognormal = c(sigma^2 / 2, sigma^2),
+  loglogistic = if (sigma < 1) c(lbeta(1 + sigma, 1 - sigma), sigma * (digamma(1 + sigma) - digamma(1 - sigma))),
+  gengamma = if (1 + sigma * q > 0) {
+    k <- 1 / q^2
+    a <- sigma / q
+    ratio <- if (a > 0) lgamma(a) - lbeta(k, a) else lbeta(k + a, -a) - lgamma(-a)
+    slope <- digamma(k + a) - log(k)
+    c(ratio - a * log(k), a * slope, (2 * a - a * slope - 2 * k * (digamma(k + a) - digamma(k))) / q)
+  }
+)
+if (is.null(moment)) moment <- c(Inf, NA, NA)
+gradient <- cbind(design[chosen, , drop = FALSE], outer(rep(1, length(chosen)), moment[1 + seq_along(extra_names(dist))]))
+curves$mean <- c(list(row = position[chosen]), log_band((eta + shift)[chosen] + moment[1], sqrt(rowSums(gradient %*% inner * gradient))))
+tables <- c(tables, if (any(infinite)) lapply(curves, lapply, head, 0) else curves)
