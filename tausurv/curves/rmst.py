@@ -18,9 +18,11 @@ from tausurv.curves.kaplan_meier import KaplanMeier, log_derivatives, product_li
 from tausurv.curves.life_table import LifeTable, life_table
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
+from tausurv.risksets import Counts
 from tausurv.risksets.ordering import NEAR_TIE
 
 MAX_ROBUST_HORIZONS = 1_000
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -125,7 +127,7 @@ def rmst(
     table, clusters = life_table(frame), frame.robust_clusters(robust)
     counts = table.counts
     survival, std_err = product_limit(counts)
-    horizons = _horizons(tau, table, survival)
+    horizons = horizons_within(tau, counts, table.groups, survival)
     groups = [slice(*span) for span in spans(counts.bounds)]
     area = np.array([step_area(counts.time[g], survival[g], horizons, initial=1.0, discount=discount) for g in groups])
     if clusters is None:
@@ -134,6 +136,8 @@ def rmst(
         variance, covariance = np.array(parts), np.zeros_like(area)
     else:
         variance, covariance = _jackknife(table, clusters, survival, horizons, discount)
+        variance[variance < (_ROUNDING * area) ** 2] = 0.0  # as in a lone cluster, whose influences cancel
+        covariance[(variance == 0) | (variance[0] == 0)] = 0.0
     curve = survival_curve(table, survival, std_err, clusters, interval)
     notes = ["tau is the last time that every group's follow-up allows."] * (tau is None)
     if discount or value != 1:
@@ -151,16 +155,15 @@ def rmst(
     )
 
 
-def _horizons(tau: Any, table: LifeTable, survival: Floats) -> Floats:
+def horizons_within(tau: Any, counts: Counts, groups: tuple[str, ...] | None, survival: Floats) -> Floats:
     """The horizons, none of which needs a curve to be carried past its data."""
-    counts = table.counts
     # A row of weight 0 is no follow-up.
     ends = np.maximum.reduceat(np.where(counts.n_risk > 0, counts.time, 0.0), counts.bounds[:-1])
     limits = np.where(survival[counts.bounds[1:] - 1] > 0, ends, np.inf)
     limit, shortest = float(limits.min()), int(limits.argmin())
     horizons = options.vector("tau", min(limit, ends.max()) if tau is None else tau, 0)
     if horizons.max() > limit + NEAR_TIE * max(limit, 1.0):
-        whose = f" of group {table.groups[shortest]!r}" if table.groups else ""
+        whose = f" of group {groups[shortest]!r}" if groups else ""
         raise InputError(
             f"tau = {horizons.max():.10g} is past the follow-up{whose}, which ends at {limit:.10g} with the curve "
             f"above zero, so the area beyond is unknown. Use a tau of at most {limit:.10g}."
