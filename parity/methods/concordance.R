@@ -1,9 +1,19 @@
+timewt <- {{ "n/G2" if weighting == "uno" else "n" }}
+keepstrata <- if (timewt == "n") 10 else TRUE  # by default R fails on Uno's weights with more than 10 strata
 #% if risk or predicted_time
 formula <- update({{ formula }}, ~ {{ risk or predicted_time }} + .)
-k <- concordance(formula, data = d{{ given("weights", "cluster") }}, reverse = {{ risk is not none }})
+k <- concordance(formula, data = d{{ given("weights", "cluster") }}, reverse = {{ risk is not none }},
+                 timewt = timewt, ymax = {{ horizon }}, keepstrata = keepstrata)
+rows <- rows_used(k$n)
+#% elif holdout or id
+#% include "_model.R"
+#% include "_scoring.R"
+k <- concordance_of(fit, timewt, {{ horizon }})
+k$var <- std_err_of(k$dfbeta)^2
 #% else
-#% include "_coxph.R"
-k <- concordance(fit)
+#% include "_model.R"
+k <- concordance(fit, timewt = timewt, ymax = {{ horizon }}, keepstrata = keepstrata)
+rows <- rows_used(k$n)
 #% endif
 width <- qnorm((1 + {{ conf_level }}) / 2) * sqrt(k$var)
 list(
@@ -11,5 +21,5 @@ list(
                      lower = max(k$concordance - width, 0), upper = min(k$concordance + width, 1)),
   counts = list(kind = c("concordant", "discordant", "tied_score", "tied_time", "tied_both"),
                 pairs = colSums(rbind(k$count))),
-  rows = rows_used(k$n)
+  rows = rows
 )

@@ -7,23 +7,28 @@ import numpy as np
 import pandas as pd
 
 from tausurv.core import assumptions, options
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Floats
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
-from tausurv.core.result import Result
+from tausurv.curves.life_table import ratio
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 from tausurv.metrics.pairs import KINDS, count_pairs
-from tausurv.models.cox import Cox
-from tausurv.risksets import RiskSets, risk_sets
+from tausurv.metrics.scoring import Influence, Score, scored_rows, uncensored
+from tausurv.models.model import Model
+from tausurv.risksets import RiskSets, count, risk_sets
+
+_CAVEATS = {
+    "harrell": "Harrell's C depends on the censoring: shorter follow-up weights early events more.",
+    "uno": "Censoring does not depend on the score. Late events get large weights, which a horizon limits.",
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Concordance(Result):
-    estimate: float
-    std_err: float
+class Concordance(Score):
+    weighting: str
+    horizon: float | None
     pairs: Floats
-    conf_level: float
 
     @property
     def counts(self) -> "pd.Series[float]":
@@ -32,24 +37,27 @@ class Concordance(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        width = critical_value(self.conf_level) * self.std_err
+        width = critical_value(self.conf_level) * (std_err := self.std_err)
         lower, upper = np.clip([self.estimate - width, self.estimate + width], 0, 1)
-        return pd.DataFrame([{"estimate": self.estimate, "std_err": self.std_err, "lower": lower, "upper": upper}])
+        return pd.DataFrame([{"estimate": self.estimate, "std_err": std_err, "lower": lower, "upper": upper}])
 
     def _heading(self) -> str:
-        return "Harrell's concordance"
+        until = "" if self.horizon is None else f", for events up to {self.horizon:g}"
+        return f"{self.weighting.capitalize()}'s concordance{until}"
 
     def _footer(self) -> tuple[str, ...]:
         return ("Pairs: " + ", ".join(f"{count:,.10g} {kind}" for kind, count in self.counts.items()) + ".",)
 
 
 def concordance(
-    subject: Cox | Surv | str,
+    subject: Model | Surv | str,
     data: Any = None,
     *,
+    newdata: Any = None,
     risk: Any = None,
     predicted_time: Any = None,
     weighting: str = "harrell",
+    horizon: float | None = None,
     weights: Any = None,
     strata: Any = None,
     cluster: Any = None,
@@ -57,50 +65,58 @@ def concordance(
 ) -> Concordance:
     """The share of comparable pairs in which the subject who failed first had the higher risk. A tie counts half.
 
-    Give a fit, or a response with one of `risk` (high means early) and `predicted_time` (high means late). Pairs are
-    compared within strata. The standard error is the infinitesimal jackknife's.
+    Give a fit, with `newdata` for a validation set, or a response with one of `risk` (high means early) and
+    `predicted_time` (high means late). Pairs are compared within strata, and only if the first event is at or before
+    `horizon`. `weighting="uno"` weights a pair by 1/G(t−)², where G is the chance of still being followed. The standard
+    error is the infinitesimal jackknife's, with G taken as known.
 
-    Harrell et al., JAMA 247 (1982). R: `survival::concordance`.
+    Harrell et al., JAMA 247 (1982); Uno et al., Statistics in Medicine 30 (2011). R: `survival::concordance`.
     """
-    options.choice("weighting", weighting, ("harrell",))
+    options.choice("weighting", weighting, _CAVEATS)
+    horizon = None if horizon is None else options.number("horizon", horizon)
     critical_value(conf_level)
     extras = {"risk": risk, "predicted_time": predicted_time, "weights": weights, "strata": strata, "cluster": cluster}
-    if isinstance(subject, Cox):
+    if isinstance(subject, str | Surv):
+        if (risk is None) == (predicted_time is None) or newdata is not None:
+            raise InputError("Without a fit, give one of risk= (high means early) and predicted_time=, and no newdata.")
+        frame = model_frame(subject, data, specials=("strata", "cluster"), **extras)
+        if isinstance(subject, str) and frame.terms.covariates:
+            raise InputError("The score goes in risk= or predicted_time=. The formula's right side is 1, or strata().")
+        score = frame.numbers("risk") if predicted_time is None else -frame.numbers("predicted_time")
+        sets, clusters, about = risk_sets(frame.outcome, frame.strata, frame.weights), frame.units, frame.about()
+    else:
         if given := [key for key, value in (extras | {"data": data}).items() if value is not None]:
-            raise InputError(f"The concordance of a fit takes its data from the fit, so {given[0]} cannot be given.")
-        about = {"n": subject.n, "n_dropped": subject.n_dropped, "notes": subject.notes[:1]}
-        return _concordance(subject.likelihood.sets, subject.sorted_risk_score(), subject.clusters, about, conf_level)
-    if (risk is None) == (predicted_time is None):
-        raise InputError("State the score's direction: give risk= (high means early) or predicted_time=, but not both.")
-    frame = model_frame(subject, data, specials=("strata", "cluster"), **extras)
-    if isinstance(subject, str) and frame.terms.covariates:
-        raise InputError("The score goes in risk= or predicted_time=. The formula's right side is 1, or strata().")
-    score = frame.numbers("risk") if predicted_time is None else -frame.numbers("predicted_time")
-    sets, clusters = risk_sets(frame.outcome, frame.strata, frame.weights), frame.codes("cluster")
-    clusters = None if clusters is None else clusters[sets.order]
-    return _concordance(sets, score[sets.order], clusters, frame.about(), conf_level)
+            raise InputError(
+                f"A fit brings its own data, so {given[0]} cannot be given. Score other rows with newdata=."
+            )
+        rows, outcome, about = scored_rows(subject, newdata, "Concordance")
+        sets = risk_sets(outcome, rows.strata.used() if rows.strata else None, rows.weights)
+        score, clusters = subject.risk_score(rows), rows.clusters
 
-
-def _concordance(
-    sets: RiskSets, risk: Floats, clusters: Ints | None, about: dict[str, Any], level: float
-) -> Concordance:
-    pairs = count_pairs(sets, risk)
+    pairs = count_pairs(sets, score[sets.order], _time_weights(sets, weighting, horizon))
     concordant, discordant, tied = pairs.counts[:3]
     if not (total := concordant + discordant + tied) > 0:
         raise InputError("No pair is comparable: no event happens while another subject is still at risk.")
-    influence = pairs.balance - (concordant - discordant) / total * pairs.comparable
-    if sets.weight is not None:
-        influence *= sets.weight
-    if clusters is not None:
-        influence = np.bincount(clusters, influence)
+    influence = (pairs.balance - (concordant - discordant) / total * pairs.comparable) / (2 * total)
     return Concordance(
         **about,
-        assumptions=(
-            assumptions.INDEPENDENT_CENSORING,
-            "Harrell's C depends on the censoring: shorter follow-up weights early events more.",
-        ),
+        assumptions=(assumptions.INDEPENDENT_CENSORING, _CAVEATS[weighting]),
         estimate=float((concordant + tied / 2) / total),
-        std_err=float(np.sqrt(influence @ influence) / (2 * total)),
+        influence=Influence(influence if sets.weight is None else influence * sets.weight, sets, clusters),
+        conf_level=conf_level,
+        weighting=weighting,
+        horizon=horizon,
         pairs=pairs.counts,
-        conf_level=level,
     )
+
+
+def _time_weights(sets: RiskSets, weighting: str, horizon: float | None) -> Floats | None:
+    if weighting == "harrell":
+        return None if horizon is None else (sets.time <= horizon).astype(np.float64)
+    if sets.start is not None:
+        raise InputError("Uno's weights need follow-up from time 0, not (start, stop] rows. Use Harrell's.")
+    counts = count(sets)
+    weights = ratio(1.0, counts.previous(uncensored(counts), 1.0) ** 2)
+    events = np.add.reduceat(sets.status, sets.first[sets.bounds[:-1]], dtype=np.int64)
+    weights[np.repeat(events < 2, np.diff(sets.bounds))] = 1.0  # as in R, a stratum's only event is not weighted
+    return weights if horizon is None else weights * (sets.time <= horizon)

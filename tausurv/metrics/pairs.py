@@ -22,8 +22,11 @@ class Pairs:
     """Per row, the derivative of concordant + discordant + tied_score by its weight."""
 
 
-def count_pairs(sets: RiskSets, risk: Floats) -> Pairs:
-    """Compare each event with those in its stratum who outlast it. `risk` is in the risk sets' order."""
+def count_pairs(sets: RiskSets, risk: Floats, time_weights: Floats | None = None) -> Pairs:
+    """Compare each event with those in its stratum who outlast it.
+
+    `risk` is in the risk sets' order. A pair counts with the `time_weights` of its event's slot.
+    """
     n, rows = len(risk), sets.first[sets.bounds]
     rank, tree = np.empty(n, np.int32), np.zeros((2, 2, n + 1))
     ordered, order = sort_with_order(risk)
@@ -32,7 +35,7 @@ def count_pairs(sets: RiskSets, risk: Floats) -> Pairs:
         ordered, order = ordered[by_stratum], order[by_stratum]
     sizes = _rank(ordered, order, rows, rank)
     pairs = Pairs(np.zeros(len(KINDS)), np.zeros(n), np.zeros(n))
-    slots = (sets.first, sets.bounds, sets.entering)
+    slots = (sets.first, sets.bounds, sets.entering, np.ones(len(sets.time)) if time_weights is None else time_weights)
     _sweep(sets.status, sets.weight, rank, sizes, *slots, tree, pairs.counts, pairs.balance, pairs.comparable)
     return pairs
 
@@ -78,6 +81,7 @@ def _sweep(
     first: Ints,
     bounds: Ints,
     entering: tuple[Ints, Ints] | None,
+    time_weights: Floats,
     trees: Floats,
     counts: Floats,
     balance: Floats,
@@ -105,17 +109,17 @@ def _sweep(
                     if not status[i]:
                         continue
                     w, r = 1.0 if weight is None else weight[i], rank[i]
-                    lower, same = _below(outlasting, r), outlasting[1, r]
-                    balance[i] += 2 * lower + same - n_outlasting
-                    comparable[i] += n_outlasting
-                    counts[0] += w * lower
-                    counts[1] += w * (n_outlasting - lower - same)
-                    counts[2] += w * same
-                    counts[3] += w * (tied - alike[r])
-                    counts[4] += w * alike[r]
-                    _add(failed, size, r, w)
+                    lower, same, pair = _below(outlasting, r), outlasting[1, r], w * time_weights[j]
+                    balance[i] += time_weights[j] * (2 * lower + same - n_outlasting)
+                    comparable[i] += time_weights[j] * n_outlasting
+                    counts[0] += pair * lower
+                    counts[1] += pair * (n_outlasting - lower - same)
+                    counts[2] += pair * same
+                    counts[3] += pair * (tied - alike[r])
+                    counts[4] += pair * alike[r]
+                    _add(failed, size, r, pair)
                     alike[r] += w
-                    n_failed, tied = n_failed + w, tied + w
+                    n_failed, tied = n_failed + pair, tied + w
                 for i in range(first[j], first[j + 1]):
                     alike[rank[i]] = 0.0
             if entering is not None:

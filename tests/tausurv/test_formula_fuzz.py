@@ -54,7 +54,8 @@ def expression(draw, depth):
     if kind < 0.6:
         return f"{draw.choice(['', '-', '!'])}({expression(draw, depth - 1)})"
     more = [f"{draw.choice(KEYWORDS)} = " * (draw.random() < 0.3) + expression(draw, depth - 1) for _ in range(2)]
-    return f"{draw.choice(sorted(FUNCTIONS))}({', '.join([expression(draw, depth - 1), *more[: draw.choice([0, 0, 1, 2])]])})"
+    arguments = [expression(draw, depth - 1), *more[: draw.choice([0, 0, 1, 2])]]
+    return f"{draw.choice(sorted(FUNCTIONS))}({', '.join(arguments)})"
 
 
 def test_only_input_errors_come_out():

@@ -1,0 +1,100 @@
+"""The error of predicted times."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tausurv.core import assumptions, options
+from tausurv.core.distributions import critical_value
+from tausurv.core.errors import InputError
+from tausurv.curves.life_table import ratio
+from tausurv.data.frame import model_frame
+from tausurv.data.surv import Surv
+from tausurv.metrics.scoring import Influence, Score, refuse_intervals, scored_rows, uncensored, weighted_mean
+from tausurv.models.model import Model
+from tausurv.risksets import count, risk_sets
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TimeError(Score):
+    """`estimate` is the mean absolute error."""
+
+    rmse: float
+    horizon: float
+
+    @property
+    def mae(self) -> float:
+        return self.estimate
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame([{"mae": self.mae, "std_err": self.std_err, "rmse": self.rmse, "horizon": self.horizon}])
+
+    def _heading(self) -> str:
+        return "Mean absolute and root mean squared error of predicted times"
+
+
+def time_error(
+    subject: Model | Surv | str,
+    data: Any = None,
+    *,
+    newdata: Any = None,
+    predicted_time: Any = None,
+    horizon: float | None = None,
+    weights: Any = None,
+    conf_level: float = 0.95,
+) -> TimeError:
+    """How far min(predicted time, horizon) is from min(event time, horizon). A fit predicts its median.
+
+    A time censored before the horizon says nothing of the error, so that row gets no weight, and the others are
+    weighted by 1/G, the inverse chance of being followed that long. The horizon is by default the last event time. With
+    no censoring, and a prediction for every row, there is none.
+
+    Graf et al., Statistics in Medicine 18 (1999), with the absolute and the squared loss in time.
+    """
+    critical_value(conf_level)
+    if isinstance(subject, str | Surv):
+        if predicted_time is None or newdata is not None:
+            raise InputError("Without a fit, give predicted_time=, and no newdata.")
+        frame = model_frame(subject, data, specials=("cluster",), predicted_time=predicted_time, weights=weights)
+        if isinstance(subject, str) and frame.terms.covariates:
+            raise InputError("The prediction goes in predicted_time=. The formula's right side is 1.")
+        outcome, about, predicted = frame.outcome, frame.about(), frame.numbers("predicted_time")
+        weights, clusters = frame.weights, frame.units
+    elif data is None and predicted_time is None and weights is None:
+        rows, outcome, about = scored_rows(subject, newdata, "The time error")
+        refuse_intervals(outcome, "The time error")
+        predicted, weights, clusters = subject.predicted_time(rows), rows.weights, rows.clusters
+    else:
+        raise InputError("A fit brings its own data, predictions and weights. Score other rows with newdata=.")
+    refuse_intervals(outcome, "The time error")
+
+    sets = risk_sets(outcome, None, weights)
+    counts, predicted = count(sets), predicted[sets.order]
+    followed = np.append(1.0, uncensored(counts))
+    if horizon is not None:
+        horizon = options.number("horizon", horizon, 0)
+        if horizon > counts.time[-1] and counts.n_left[-1] > 0:
+            raise InputError(f"The horizon {horizon:g} is past the last follow-up, {counts.time[-1]:g}.")
+    elif not counts.n_event.any():
+        raise InputError("There are no events to take a horizon from. Give one.")
+    else:
+        whole = outcome.status.all() and np.isfinite(predicted).all()
+        horizon = np.inf if whole else float(counts.time[counts.n_event > 0][-1])
+
+    before = np.searchsorted(counts.time, horizon)
+    known = ratio((sets.status > 0) | (sets.exit >= before), followed[np.minimum(sets.exit, before)])
+    known = known if sets.weight is None else known * sets.weight
+    error = np.fmin(predicted, horizon) - np.minimum(counts.time, horizon)[sets.exit]  # no median means beyond it
+    mae, influence = weighted_mean(np.abs(error), known)
+    return TimeError(
+        **about,
+        assumptions=(assumptions.INDEPENDENT_CENSORING, "Censoring does not depend on the covariates."),
+        estimate=mae,
+        influence=Influence(influence, sets, clusters),
+        conf_level=conf_level,
+        rmse=float(np.sqrt(error**2 @ known / known.sum())),
+        horizon=horizon,
+    )
