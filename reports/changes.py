@@ -1,9 +1,12 @@
 """What changed between two runs or two recordings, and its rendering."""
 
+import itertools
 from dataclasses import dataclass
 
 from reports.evidence import RunVerdict
 from reports.render import counted, digits, environment
+
+_SHOWN, _SHOWN_PER_CASE = 60, 6
 
 
 @dataclass(frozen=True)
@@ -53,14 +56,16 @@ class Changes:
         return text
 
 
-def changes_text(changes: Changes, most: int = 40) -> str:
+def changes_text(changes: Changes) -> str:
     lines = [f"{name}: {old or 'none'} -> {new or 'none'}" for name, (old, new) in changes.environment.items()]
-    for change in changes.moved[:most]:
+    by_case = itertools.groupby(changes.moved, lambda change: change.case)
+    shown = [change for _, each in by_case for change in itertools.islice(each, _SHOWN_PER_CASE)][:_SHOWN]
+    for change in shown:
         values = f": {change.old or 'none'} -> {change.new or 'none'}" if change.old or change.new else ""
         kept = "" if change.digits is None else f" ({digits(change.digits)} digits kept)"
         lines.append(f"{change.case}: {change.what}{values}{kept}")
-    if len(changes.moved) > most:
-        lines.append(f"The report lists {len(changes.moved) - most:,} more.")
+    if more := len(changes.moved) - len(shown):
+        lines.append(f"The report lists {more:,} more.")
     return "\n".join([*lines, f"{changes.headline}. {changes.summary}"])
 
 

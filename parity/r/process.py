@@ -19,7 +19,10 @@ class Worker:
     """One R process. Once a request has failed it is closed, and a new one must be started."""
 
     def __init__(self, toolchain: Toolchain) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="tausurv-r-")
+        try:
+            self._folder = tempfile.TemporaryDirectory(prefix="tausurv-r-")
+        except OSError as error:
+            raise ReferenceUnavailableError(f"R needs a temporary folder: {error}. Set TMPDIR to another.") from None
         self._log = Path(self._folder.name) / "log"
         command = [str(toolchain.python), "-I", str(Path(__file__).with_name("worker.py")), str(os.getpid())]
         try:
