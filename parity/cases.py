@@ -71,7 +71,7 @@ def explain(case: Case) -> str:
         lines += [f"{name} said: {message}" for message in (*side.warnings, side.error) if message]
     for quantity in (quantity for quantity in case.quantities if quantity.verdict == "fail"):
         lines.append(f"{quantity.name}: {quantity.problem}")
-        if pair := min(quantity.pairs, key=lambda pair: 99 if pair.digits is None else pair.digits, default=None):
+        if pair := quantity.worst:
             lines[-1] += f" Worst{f' at {pair.key}' * bool(pair.key)}: {pair.ours!r} against {pair.reference!r}."
     return "\n  ".join(lines)
 

@@ -1,21 +1,21 @@
 """A run: analyses through both sides, summed up as evidence."""
 
-import importlib.metadata
-import platform
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Protocol
 
-import tausurv
-from parity import tolerances
+from parity import efficacy, tolerances
 from parity.analysis import Analysis
 from parity.cases import judge
+from parity.criteria import Criteria
 from parity.errors import ReferenceUnavailableError
+from parity.installation import environment, installation
 from parity.method import method_named, registry
+from parity.outside import Comparison
 from parity.quantities import Output
 from parity.selftest import SelfTest
-from reports.evidence import Basis, Case, DataSet, Evidence, Planted, Reference, RunVerdict, Totals
+from parity.verdicts import settled, totals, verdict
+from reports.evidence import Case, DataSet, Dossier, Evidence, Planted, Reference
 from tausurv import InputError
 
 Progress = Callable[[str, int, int], None]
@@ -50,20 +50,48 @@ def run_ours(analyses: Sequence[Analysis], progress: Progress = quiet) -> list[O
     return outputs
 
 
-def run(title: str, analyses: Sequence[Analysis], engine: Engine, progress: Progress = quiet) -> Evidence:
+def run(
+    title: str,
+    analyses: Sequence[Analysis],
+    engine: Engine,
+    progress: Progress = quiet,
+    criteria: Criteria | None = None,
+) -> Evidence:
+    """With `criteria`, the evidence is a dossier."""
     outputs = run_ours(analyses, progress)
-    reference, self_test, cases = engine.describe(), SelfTest(), []
+    reference, self_test, cases, checked = engine.describe(), SelfTest(), [], []
+    outside = Comparison(criteria.claims, analyses) if criteria and criteria.claims else None
     for done, (analysis, ours) in enumerate(zip(analyses, outputs, strict=True)):
         progress("reference", done, len(analyses))
+        theirs = None
         try:
-            theirs = engine.run(analysis)
+            case = judge(analysis, ours, theirs := engine.run(analysis))
         except ReferenceUnavailableError as error:
-            cases.append(judge(analysis, ours, error))
-            continue
-        cases.append(judge(analysis, ours, theirs))
-        if cases[-1].verdict == "pass" and cases[-1].quantities:
+            case = judge(analysis, ours, error)
+        cases.append(case)
+        if outside:
+            outside.add(analysis, ours, theirs)
+        if theirs and case.verdict == "pass" and case.quantities:
             self_test.plant(analysis.id, method_named(analysis.method).tables(analysis), ours.tables, theirs.tables)
-    return conclude(title, cases, reference, self_test.results, [analysis.source for analysis in analyses])
+        if theirs and criteria and criteria.plan and analysis.method in efficacy.METHODS:
+            checked.append(efficacy.Checked(analysis, ours, theirs, case))
+    evidence = conclude(title, cases, reference, self_test.results, [analysis.source for analysis in analyses])
+    if criteria is None:
+        return evidence
+    dossier = Dossier(
+        intended_use=criteria.intended_use,
+        plan=criteria.plan,
+        plan_sha256=criteria.plan_sha256,
+        conventions=criteria.conventions,
+        default_tolerances=tolerances.TABLE,
+        waivers=criteria.waivers,
+        requirements=criteria.requirements,
+        installation=installation(),
+        outside=outside.result if outside else None,
+        efficacy=efficacy.efficacy(checked),
+    )
+    applied = {kind: criteria.tolerances.get(default, default) for kind, default in tolerances.TABLE.items()}
+    return settled(evidence.model_copy(update={"dossier": dossier, "tolerances": applied}))
 
 
 def conclude(
@@ -82,38 +110,6 @@ def conclude(
         tolerances=tolerances.TABLE,
         known_differences=[description for key, description in known.items() if key in seen],
         data=list({each.name: each for each in data}.values()),
-        environment=_environment(),
+        environment=environment(),
         cases=cases,
     )
-
-
-def verdict(cases: Sequence[Case], self_test: Sequence[Planted]) -> RunVerdict:
-    verdicts = {case.verdict for case in cases}
-    if "fail" in verdicts or any(kind.caught < kind.planted for kind in self_test):
-        return "fail"
-    return "incomplete" if "incomplete" in verdicts or not cases else "pass"
-
-
-def totals(cases: Sequence[Case]) -> Totals:
-    verdicts, by_basis = Counter(case.verdict for case in cases), Counter[Basis]()
-    for quantity in (quantity for case in cases for quantity in case.quantities):
-        by_basis[quantity.basis] += quantity.values
-    return Totals(
-        cases=len(cases),
-        values=by_basis.total(),
-        failed=verdicts["fail"],
-        passed=verdicts["pass"],
-        incomplete=verdicts["incomplete"],
-        known_differences=verdicts["known-difference"],
-        values_by_basis=dict(by_basis.most_common()),
-        digits=min((case.digits for case in cases if case.digits is not None), default=None),
-    )
-
-
-def _environment() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in ("numpy", "scipy", "pandas", "numba")}
-    return {
-        "tausurv": tausurv.__version__,
-        "Python": platform.python_version(),
-        "Platform": platform.platform(),
-    } | versions

@@ -84,7 +84,7 @@ class Source:
     record: DataSet
     spec: DataSpec
     files: list[pd.DataFrame]
-    """What each file gave, without its rows: the data's own columns, then each join's keys and new columns."""
+    """What each file gave: the data's own columns, then each join's keys and new columns."""
 
     def rows_where(self, condition: str | None) -> pd.DataFrame:
         """A level whose rows are all left out goes with them, so that two arms of three can be compared."""
@@ -99,7 +99,7 @@ class Source:
 
 def load(name: str | None, spec: DataSpec, folder: Path) -> Source:
     path, frame = spec.locate(folder), spec.read(folder)
-    read, files, joined = len(frame), [frame.head(0)], []
+    read, files, joined = len(frame), [frame.copy(deep=False)], []
     if not read:
         raise InputError(f"{path} has a header, but no rows.")
     for each in spec.join:
@@ -109,7 +109,7 @@ def load(name: str | None, spec: DataSpec, folder: Path) -> Source:
         except InputError as error:
             raise InputError(f"Cannot join {each.locate(folder)} to {path.name}: {error}") from None
         file = each.locate(folder)
-        files.append(other.head(0)[[*each.on, *(column for column in frame.columns if column not in before)]])
+        files.append(other[[*each.on, *(column for column in frame.columns if column not in before)]])
         joined.append(Joined(file=file.name, sha256=sha256_of(file), rows=len(other), on=each.on, unused=unused))
     key = ""
     try:

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reports.evidence import Overlay
+from reports.evidence import Efficacy, Overlay, Series
 
 LEFT, RIGHT = 62, 630
+_BRIEF_POINTS = 72  # in one drawing of a long report
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,15 @@ class Axis:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         """A few round values, as pixel and label."""
-        rough = (self.high - self.low) / 6
-        power = 10 ** math.floor(math.log10(rough))
-        step = next(power * k for k in (1, 2, 5, 10) if power * k >= rough)
-        steps = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
-        return [(self(k * step), f"{k * step:.6g}") for k in steps]
+        return [(self(value), f"{value:.6g}") for value in round_values(self.low, self.high, 6)]
+
+
+def round_values(low: float, high: float, most_steps: int) -> list[float]:
+    """The multiples, from `low` to `high`, of 1, 2, 2.5 or 5 times a power of ten."""
+    rough = max(high / most_steps - low / most_steps, 1e-300)
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next((power * k for k in (1, 2, 2.5, 5) if power * k >= rough), power * 10)
+    return [float(f"{k * step:.12g}") for k in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
 
 
 def axis(values: Sequence[float], begin: float, end: float) -> Axis:
@@ -57,8 +62,8 @@ class OverlayChart:
     """Per series: the paths of our curve, the reference's and their difference."""
 
 
-def overlay_chart(overlay: Overlay) -> OverlayChart:
-    series = overlay.series
+def overlay_chart(overlay: Overlay, brief: bool = False) -> OverlayChart:
+    series = [_thinned(each, _BRIEF_POINTS // len(overlay.series)) if brief else each for each in overlay.series]
     x = axis([t for s in series for t in s.time], LEFT, RIGHT)
     y = axis([v for s in series for v in (*s.ours, *s.reference)], 190, 10)
     gaps = [[a - b for a, b in zip(s.ours, s.reference, strict=True)] for s in series]
@@ -73,3 +78,31 @@ def overlay_chart(overlay: Overlay) -> OverlayChart:
         for s, each in zip(series, gaps, strict=True)
     ]
     return OverlayChart(x, y, gap, largest, lines)
+
+
+def _thinned(series: Series, most: int) -> Series:
+    """Fewer points, among them the first, the last and that of the largest difference."""
+    gaps = [abs(a - b) if math.isfinite(a - b) else 0 for a, b in zip(series.ours, series.reference, strict=True)]
+    keep = sorted({*range(0, len(gaps), math.ceil(len(gaps) / most)), len(gaps) - 1, gaps.index(max(gaps))})
+    points = {name: [getattr(series, name)[i] for i in keep] for name in ("time", "ours", "reference")}
+    return series.model_copy(update=points)
+
+
+@dataclass(frozen=True)
+class SurvivalChart:
+    x: Axis
+    y: Axis
+    lines: list[tuple[str, str]]
+    """Per arm: the paths of its curve and of its marks for censoring."""
+
+
+def survival_chart(efficacy: Efficacy) -> SurvivalChart:
+    x, y = axis([curve.time[-1] for curve in efficacy.curves], 190, 880), Axis(0, 1, 290, 12)
+    lines = [
+        (
+            path(curve.time, curve.estimate, x, y, steps=True),
+            "".join(f"M{x(time):g} {y(value) - 4:g}v8" for time, value in curve.censored),
+        )
+        for curve in efficacy.curves
+    ]
+    return SurvivalChart(x, y, lines)

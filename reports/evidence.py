@@ -1,5 +1,6 @@
 """The evidence record: everything that a report shows, as strict JSON."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,6 +49,10 @@ class QuantityResult(Record):
     known_difference: str = ""
     pairs: list[Pair] = Field(default_factory=list)
     """Every value of a short summary table, else the worst one, and none of a per-subject quantity."""
+
+    @property
+    def worst(self) -> Pair | None:
+        return min(self.pairs, key=lambda pair: 99 if pair.digits is None else pair.digits, default=None)
 
 
 class Series(Record):
@@ -358,12 +363,27 @@ class Evidence(Record):
 
 def read_evidence(path: Path) -> Evidence:
     """Read `evidence.json`, given the file or its folder."""
+    return parse_evidence(evidence_bytes(path), str(path))
+
+
+def evidence_bytes(path: Path) -> bytes:
     path = path / "evidence.json" if path.is_dir() else path
     try:
-        return Evidence.model_validate_json(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_evidence(content: bytes, name: str) -> Evidence:
+    try:
+        return Evidence.model_validate_json(content)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"
-        raise InputError(f"{path} is not an evidence record of format 1 ({where}: {first['msg']}).") from None
+        raise InputError(f"{name} is not an evidence record of format 1 ({where}: {first['msg']}).") from None
+
+
+def schema() -> str:
+    """The JSON Schema that is published as docs/evidence.schema.json."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | Evidence.model_json_schema(), indent=1, ensure_ascii=False) + "\n"

@@ -1,17 +1,22 @@
 """From evidence to one self-contained HTML page. The page depends on nothing else."""
 
+import difflib
 import functools
+import hashlib
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
 from reports import charts
-from reports.evidence import Case, Evidence, Verdict
+from reports.evidence import Case, Evidence, Verdict, parse_evidence
 from reports.output import write_files
 
+FEW = 40
+"""Up to this many cases, each is shown open and whole."""
 SEVERITY: tuple[Verdict, ...] = ("fail", "incomplete", "known-difference", "pass")
 BASES = {
     "r": "returned by a documented function of an R package",
@@ -41,7 +46,8 @@ class Cell:
         return sum(case.values for case in self.cases)
 
 
-def render(evidence: Evidence) -> str:
+def render(evidence: Evidence, sha256: str | None = None) -> str:
+    """`sha256` is that of the evidence's file, which the sign-off lines carry."""
     methods: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
     for case in evidence.cases:
         methods[case.method_title][case.data].append(case)
@@ -49,18 +55,47 @@ def render(evidence: Evidence) -> str:
         (title, Cell([c for cases in data.values() for c in cases]), {name: Cell(c) for name, c in data.items()})
         for title, data in methods.items()
     ]
-    attention = [case for verdict in SEVERITY[:2] for case in evidence.cases if case.verdict == verdict]
-    anchors = {case.id: f"case-{number}" for number, case in enumerate(evidence.cases, 1)}
     template = environment().get_template("campaign.html" if evidence.campaign else "validation.html")
-    return template.render(evidence=evidence, overview=overview, attention=attention, anchors=anchors)
+    return template.render(
+        evidence=evidence,
+        sha256=sha256 or hashlib.sha256(evidence.model_dump_json().encode()).hexdigest(),
+        overview=overview,
+        attention=[case for verdict in SEVERITY[:2] for case in evidence.cases if case.verdict == verdict],
+        anchors={case.id: f"case-{number}" for number, case in enumerate(evidence.cases, 1)},
+        cases={case.id: case for case in evidence.cases},
+        few=len(evidence.cases) <= FEW,
+        loosened=loosened(evidence),
+    )
+
+
+def report_files(evidence: Evidence) -> dict[str, bytes]:
+    """The page is made from the bytes of the evidence, as it will be when it is rendered again."""
+    content = evidence.model_dump_json().encode()
+    return {"evidence.json": content, "report.html": page_of(content)}
+
+
+def page_of(content: bytes, name: str = "evidence.json") -> bytes:
+    return render(parse_evidence(content, name), hashlib.sha256(content).hexdigest()).encode()
 
 
 def write_report(evidence: Evidence, folder: Path) -> Path:
     """Write `evidence.json` and `report.html`, and return the report's path."""
-    write_files(
-        folder, {"evidence.json": evidence.model_dump_json().encode(), "report.html": render(evidence).encode()}
-    )
+    write_files(folder, report_files(evidence))
     return folder / "report.html"
+
+
+def loosened(evidence: Evidence) -> list[tuple[str, float, float]]:
+    defaults = evidence.dossier.default_tolerances if evidence.dossier else evidence.tolerances
+    return [(kind, own, defaults[kind]) for kind, own in evidence.tolerances.items() if own > defaults.get(kind, own)]
+
+
+def abridged(code: str, model: str) -> Iterator[tuple[str, bool]]:
+    """A script in parts. A long run of lines that the model script also has is named by its line numbers there."""
+    lines = code.splitlines(keepends=True)
+    matcher = difflib.SequenceMatcher(None, model.splitlines(keepends=True), lines, autojunk=False)
+    for kind, first, last, begin, end in matcher.get_opcodes():
+        shared = kind == "equal" and end - begin > 2
+        yield (f"lines {first + 1} to {last}" if shared else "".join(lines[begin:end])), shared
 
 
 def digits(value: float | None) -> str:
@@ -77,6 +112,21 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def tolerance(value: float) -> str:
+    mantissa, exponent = f"{value:.6e}".split("e")
+    return f"{float(mantissa):g}e{int(exponent)}" if value else "exact"
+
+
+def rounded(value: float, form: str, longest_time: float) -> str:
+    """A number of the efficacy table. NE, for not estimable, is the custom of such tables."""
+    if not math.isfinite(value):
+        return "NE" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    if form == "p-value":
+        return "<0.0001" if value < 0.0001 else f"{value:.4f}"
+    decimals = {"count": 0, "ratio": 3}.get(form, max(1, 3 - math.floor(math.log10(longest_time or 1))))
+    return f"{value:,.{decimals}f}".replace("-", "−")
+
+
 @functools.cache
 def environment() -> jinja2.Environment:
     jinja = jinja2.Environment(
@@ -87,6 +137,7 @@ def environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     jinja.filters |= {"digits": digits, "number": number, "counted": counted, "thousands": "{:,}".format}
-    jinja.filters["tolerance"] = lambda value: f"{value:.0e}".replace("e-0", "e-") if value else "exact"
-    jinja.globals |= {"overlay_chart": charts.overlay_chart, "bases": BASES}
+    jinja.filters |= {"tolerance": tolerance, "rounded": rounded}
+    jinja.globals["abridged"] = abridged
+    jinja.globals |= {"overlay_chart": charts.overlay_chart, "survival_chart": charts.survival_chart, "bases": BASES}
     return jinja

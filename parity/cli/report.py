@@ -14,10 +14,11 @@ def report(
 ) -> None:
     """Render a report again from its evidence. Nothing is computed."""
     with shared.exit_status():
-        from reports.evidence import read_evidence
+        from reports.evidence import evidence_bytes
         from reports.output import write_files
-        from reports.render import render
+        from reports.render import page_of
 
-        page, folder = render(read_evidence(evidence)), out or (evidence if evidence.is_dir() else evidence.parent)
-        write_files(folder, {"report.html": page.encode()})
+        folder = out or (evidence if evidence.is_dir() else evidence.parent)
+        page = page_of(evidence_bytes(evidence), str(evidence))
+        write_files(folder, {"report.html": page})
         shared.say(f"Report: {folder / 'report.html'}")

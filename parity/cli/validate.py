@@ -10,7 +10,7 @@ from parity.cli import shared
 from parity.cli.shared import say
 
 if TYPE_CHECKING:
-    from reports.evidence import Evidence
+    from reports.evidence import Dossier, Evidence
 
 _MOST_EXPLAINED = 20
 
@@ -38,7 +38,7 @@ def validate(
 ) -> None:
     """Run analyses through tausurv and through R, and report how well they agree.
 
-    Without R, the built-in suite is checked against its recordings. The smallest plan is:
+    Without R, the built-in suite is checked against its recordings. `tausurv init DATA` writes a plan. The smallest is:
 
     \b
         [data]
@@ -49,22 +49,24 @@ def validate(
         formula = "Surv(time, status) ~ arm"
     """
     with shared.exit_status():
-        from parity import api
+        from parity import api, bundle
         from parity.cases import explain
+        from parity.plan import read_plan
         from parity.r import toolchain
         from reports.junit import write_junit
         from reports.output import check_writable
-        from reports.render import write_report
 
         check_writable(out)
         if junit:
             check_writable(junit.parent)
+        read = None if plan is None else read_plan(plan)
+        extras = bundle.plan_files(read, out)
         if install_r:
             toolchain.install(lambda text: say(text, error=True), r_version)
         with shared.progress_bar() as progress:
             mode = None if reference is None else reference.value
             evidence = api.validate(
-                plan,
+                read,
                 reference=mode,
                 r_home=r_home,
                 r_version=r_version,
@@ -72,7 +74,7 @@ def validate(
                 time_limit=time_limit,
                 progress=progress,
             )
-        path = write_report(evidence, out)
+        path = bundle.write_bundle(evidence, extras, out, keep=plan)
         if junit:
             write_junit(evidence, junit, explain)
         say(f"{summary(evidence)}\nReport: {path}")
@@ -82,11 +84,14 @@ def validate(
 def summary(evidence: "Evidence") -> str:
     from parity.cases import explain
     from parity.r.toolchain import HOW_TO_GET_R
-    from reports.render import counted, digits
+    from reports.render import counted, digits, loosened, tolerance
 
     totals, reference = evidence.totals, evidence.reference
     attention = [case for case in evidence.cases if case.verdict in ("fail", "incomplete")]
     lines = [explain(case) for case in attention[:_MOST_EXPLAINED]]
+    lines += [f"Looser than the default: {kind}, at {tolerance(own)}." for kind, own, _ in loosened(evidence)]
+    if evidence.dossier:
+        lines += _dossier_lines(evidence.dossier)
     if reference.mode == "recorded":
         lines.append(f"R did not run: this is a check against its recorded answers. {HOW_TO_GET_R}")
     tally = {"with a known difference": totals.known_differences, "failed": totals.failed, "not run": totals.incomplete}
@@ -101,3 +106,20 @@ def summary(evidence: "Evidence") -> str:
             f"The comparator caught {caught:,} of {planted:,} planted errors.",
         ]
     )
+
+
+def _dossier_lines(dossier: "Dossier") -> list[str]:
+    """What stands in the way of a pass, apart from the cases."""
+    lines = [f"Differs from the installed file: {name}" for name in dossier.installation.changed[:_MOST_EXPLAINED]]
+    if outside := dossier.outside:
+        for row in [row for row in outside.rows if row.status != "match"][:_MOST_EXPLAINED]:
+            detail = f"It has {row.printed}, and tausurv {row.ours!r}." if row.status == "differs" else row.hint
+            place = ", ".join(filter(None, (row.analysis, row.quantity, row.key)))
+            lines.append(f"{outside.file}: {place}: {row.status}. {detail}".strip())
+        lines += [f"{outside.file}: {name}: {why}." for name, why in outside.explanations.items()]
+    for each in dossier.requirements:
+        if each.finding and (each.verdict in ("fail", "incomplete") or each.cases):
+            lines.append(f"{each.id}: {each.verdict}. {each.finding}")
+        elif not each.finding and not each.cases:
+            lines.append(f"The requirement {each.id} has no case, so the run is incomplete.")
+    return lines

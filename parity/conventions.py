@@ -1,0 +1,116 @@
+"""Where survival programs differ by convention: SAS's defaults, and the alternatives that can explain a mismatch."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from parity.analysis import Analysis, is_call, status_of, terms_of
+from parity.method import Method, method_named
+from tausurv.core.options import choice
+from tausurv.data.columns import Factor, Table
+from tausurv.data.evaluate import Evaluator
+from tausurv.data.syntax import Call, Chain, Constant, Name, Node, deparse, names
+
+_MOST_LEVELS = 6
+_REVERSED = ".reversed"
+
+_SAS = {"ties": "breslow", "reference": "last", "stopping": "gradient", "quantile_rule": "sas", "past_end": "missing"}
+_SAS_LOG_LOG = ("kaplan_meier", "aalen_johansen")
+
+_CHOICES: dict[str, dict[Any, str]] = {
+    "ties": {"efron": "Efron ties", "breslow": "Breslow ties"},
+    "conf_type": {name: f"{name} intervals" for name in ("log", "log-log", "plain", "logit", "arcsin")},
+    "reference": {"first": "the first level as reference", "last": "the last level as reference"},
+    "quantile_rule": {"r": "R's quantile rule", "sas": "SAS's quantile rule"},
+    "past_end": {"carry": "estimates carried past the last time", "missing": "no estimates past the last time"},
+    "robust": {True: "the robust variance", False: "the model-based variance"},
+    "stopping": {"loglik": "full convergence", "gradient": "SAS's gradient stopping rule"},
+    "variance": {"aalen": "Aalen's variance", "jackknife": "the jackknife variance"},
+}
+
+
+def defaults_of(conventions: Any, method: Method) -> dict[str, Any]:
+    """The options that a set of conventions stands for. Each is an ordinary keyword."""
+    if choice("conventions", conventions, ("r", "sas")) == "r":
+        return {}
+    chosen = {key: value for key, value in _SAS.items() if _offers(method, key)}
+    return chosen | ({"conf_type": "log-log"} if method.name in _SAS_LOG_LOG else {})
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """One convention, changed. Two of one kind exclude each other."""
+
+    kind: str
+    words: str
+    apply: Callable[[Analysis], Analysis]
+
+
+def alternatives(analysis: Analysis) -> Iterator[Alternative]:
+    method = method_named(analysis.method)
+    settings = method.settings(analysis)
+    for key, choices in _CHOICES.items():
+        for value, words in choices.items() if _offers(method, key) else ():
+            if value != settings[key]:
+                yield Alternative(key, words, partial(_with_options, {key: value}))
+    for name in names(analysis.tree.predictors):
+        column = analysis.columns.get(name)
+        if isinstance(column, Factor) and len(levels := column.levels) <= _MOST_LEVELS:
+            for level in levels[1:-1] if _offers(method, "reference") else levels[1:]:
+                yield Alternative("reference", f"{level!r} as the reference level", partial(_relevelled, name, level))
+    if settings.get("strata") or any(is_call(term, "strata") for term in terms_of(analysis.tree.predictors)):
+        yield Alternative("strata", "strata ignored", _unstratified)
+    if status_of(analysis.tree.response) is not None:
+        yield Alternative("event", "event coding reversed", _reversed_events)
+    if settings.get("risk") or settings.get("predicted_time"):
+        yield Alternative("direction", "the direction of the score reversed", _reversed_score)
+
+
+def _offers(method: Method, key: str) -> bool:
+    """Whether the method has the option, in this meaning: Nelson-Aalen's `ties` is another."""
+    return key in method.defaults and method.defaults[key] in (None, *_CHOICES[key])
+
+
+def _with_options(changes: Mapping[str, Any], analysis: Analysis) -> Analysis:
+    options = {key: value for key, value in {**analysis.options, **changes}.items() if value is not None}
+    return replace(analysis, options=options)
+
+
+def _with_formula(analysis: Analysis, response: Node, predictors: Node) -> Analysis:
+    sides = (
+        deparse(side, lambda x: repr(x).removesuffix(".0").replace("inf", "Inf")) for side in (response, predictors)
+    )
+    return replace(analysis, formula=" ~ ".join(sides))
+
+
+def _relevelled(name: str, level: str, analysis: Analysis) -> Analysis:
+    column = analysis.columns[name]
+    assert isinstance(column, Factor)
+    column = column.with_levels([level, *(other for other in column.levels if other != level)])
+    data = analysis.data.assign(**{name: pd.Categorical.from_codes(column.values, pd.Index(column.levels))})
+    return _with_options({"reference": None}, replace(analysis, data=data))
+
+
+def _unstratified(analysis: Analysis) -> Analysis:
+    kept = tuple(term for term in terms_of(analysis.tree.predictors) if not is_call(term, "strata"))
+    predictors = Chain(kept, ("+",) * (len(kept) - 1)) if kept else Constant(1.0, float)
+    return _with_options({"strata": None}, _with_formula(analysis, analysis.tree.response, predictors))
+
+
+def _reversed_events(analysis: Analysis) -> Analysis:
+    response, status = analysis.tree.response, status_of(analysis.tree.response)
+    assert isinstance(response, Call) and status is not None
+    values = Evaluator(Table(analysis.data)).column(status).values
+    flipped = np.where(np.isnan(values), np.nan, values == (1 if np.nanmin(values) == 1 < np.nanmax(values) else 0))
+    arguments = tuple(Name(_REVERSED) if part is status else part for part in response.arguments)
+    analysis = replace(analysis, data=analysis.data.assign(**{_REVERSED: flipped}))
+    return _with_formula(analysis, replace(response, arguments=arguments), analysis.tree.predictors)
+
+
+def _reversed_score(analysis: Analysis) -> Analysis:
+    options = analysis.options
+    return _with_options({"risk": options.get("predicted_time"), "predicted_time": options.get("risk")}, analysis)
