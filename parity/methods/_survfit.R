@@ -27,6 +27,7 @@ read <- function(fit, labels) {
 }
 #% if id and analysis.delayed
 # With id, one call for several groups can lose events (known difference lost-events), so each gets its own call.
+# What the one call warns of comes from that fault, so only the warnings of these calls count.
 subject <- frame[["(id)"]]
 #% include "_units.R"
 result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {

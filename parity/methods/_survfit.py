@@ -87,40 +87,49 @@ LOST_EVENTS = Known(
 
 
 def agrees_but_for(ours: Output, theirs: Output, excused: Callable[[Columns, Columns], Bools]) -> bool:
-    """Whether the curves agree in every row that is not excused."""
-    for name in {"curve", "at"} & ours.tables.keys():
+    """Whether every row that differs is excused. Quantiles may differ only in a group whose curve does."""
+    groups: set[str] = set()
+    for name in (name for name in ("curve", "at", "quantile") if name in ours.tables):
         a, b = ours.tables[name], theirs.tables[name]
-        rest = ~excused(a, b)
-        for key in VALUES:
-            size = np.abs(b["estimate"][rest]) if key in ("lower", "upper") else 0.0
-            if not np.isclose(a[key][rest], b[key][rest], CLOSED_FORM, CLOSED_FORM * np.nan_to_num(size), True).all():
-                return False
+        floor = {key: CLOSED_FORM * np.nan_to_num(b["estimate"]) * (key in ("lower", "upper")) for key in VALUES}
+        differs = ~np.all([np.isclose(a[k], b[k], CLOSED_FORM, floor[k], True) for k in VALUES if k in a], axis=0)
+        if not (np.isin(a["group"], list(groups)) if name == "quantile" else excused(a, b))[differs].all():
+            return False
+        groups |= set(a["group"][differs])
     return True
 
 
-def _is_residue(ours: Columns, theirs: Columns) -> Bools:
+def is_residue(ours: Columns, theirs: Columns) -> Bools:
     """Rows where we have no spread, and R has the same estimate with none beyond rounding error."""
     noise = 1e-14 * np.maximum(ours["estimate"], 1)
-    same = np.abs(ours["estimate"] - theirs["estimate"]) <= noise
+    same = np.isclose(ours["estimate"], theirs["estimate"], 0, noise)
     return same & ~(ours["std_err"] > 0) & ~(np.abs(theirs["std_err"]) > noise)
 
 
 VALUES = ("estimate", "std_err", "lower", "upper")
-CURVE_VALUES = tuple(f"{table}.{key}" for table in ("curve", "at") for key in VALUES)
+CURVE_VALUES = tuple(f"{table}.{key}" for table in ("curve", "at", "quantile") for key in VALUES)
 RESIDUE = Known(
     KnownDifference(
         id="rounding-residue",
         title="R leaves rounding error where the value is exactly 0",
-        condition="Weights or a robust variance, where survival reaches 0 or all influences cancel.",
-        cause="R's sums leave about 1e-16, of either sign, in the estimate or its standard error. Whether its limits "
-        "are then missing depends on that residue. tausurv gives 0.",
+        condition="Weights or a robust variance, where survival reaches 0, a risk set empties or all influences cancel.",
+        cause="R's sums leave about 1e-16, of either sign, in the estimate, its standard error or the weight at "
+        "risk. Whether its limits are then missing depends on that residue, and so do quantiles read from them. "
+        "tausurv gives 0.",
         proof="In each row that differs, the estimates are within 1e-14, and neither side has a standard error above "
         "that. Every other row agrees.",
     ),
     CURVE_VALUES,
-    lambda analysis, ours, theirs: agrees_but_for(ours, theirs, _is_residue),
+    lambda analysis, ours, theirs: agrees_but_for(ours, theirs, is_residue),
 )
-KNOWN = (LATER_ENTRANTS, LOST_EVENTS, RESIDUE)
+
+
+def _leaves_weight_behind(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    a, b = (side.tables["curve"]["n_risk"] for side in (ours, theirs))
+    return bool(np.isclose(a, b, CLOSED_FORM, 1e-14 * a.max() * (a == 0)).all())
+
+
+KNOWN = (LATER_ENTRANTS, LOST_EVENTS, RESIDUE, Known(RESIDUE.description, ("curve.n_risk",), _leaves_weight_behind))
 
 
 def survival_tables(

@@ -14,9 +14,15 @@ fit <- pyears(y ~ interval + groups, weights = w, scale = 1)
 events <- c(fit$event)
 exposure <- ifelse(c(fit$pyears) > 0, c(fit$pyears) / {{ per }}, NA)
 limits <- matrix(cipoisson(events, c(fit$pyears) / {{ per }}, {{ conf_level }}), ncol = 2)
+# pyears can count a row twice (known difference rows-counted-twice), so the rows are also counted here.
+begin <- if (ncol(y) == 3) y[, 1] else 0
+present <- function(group, from, to) {
+  sum(groups == group & pmin(y[, ncol(y) - 1], to) - pmax(begin, from) > 1e-12 * pmax(abs(begin), abs(from)))
+}
 list(
   rates = data.frame(group = rep(levels(groups), each = length(edges) - 1), start = head(edges, -1), stop = edges[-1],
                      n = c(fit$n), n_event = events, person_time = c(fit$pyears), estimate = events / exposure,
                      std_err = sqrt(events) / exposure, lower = limits[, 1], upper = limits[, 2]),
+  counted = list(n = mapply(present, rep(levels(groups), each = length(edges) - 1), head(edges, -1), edges[-1])),
   rows = rows_used(fit$observations)
 )

@@ -1,6 +1,6 @@
 formula <- {{ formula }}
-fit <- survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}, stype = 2, ctype = {{ 2 if ties == "efron" else 1 }},
-               conf.type = {{ conf_type }}, conf.int = {{ conf_level }})
+fit <- {% if id and analysis.delayed %}suppressWarnings({% endif %}survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}, stype = 2, ctype = {{ 2 if ties == "efron" else 1 }},
+               conf.type = {{ conf_type }}, conf.int = {{ conf_level }}){% if id and analysis.delayed %}){% endif %}
 values <- function(s) {
   n <- length(s$time)
   list(estimate = s$cumhaz, std_err = s$std.chaz, lower = -log(limit(s$upper, n)), upper = -log(limit(s$lower, n)))

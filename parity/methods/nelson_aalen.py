@@ -8,10 +8,19 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Method, Settings
-from parity.methods._survfit import EXTRAS, KNOWN, read_survival, survival_tables
-from parity.quantities import Output, Quantity, Table, one
+from parity.methods._survfit import (
+    CURVE_VALUES,
+    EXTRAS,
+    KNOWN,
+    agrees_but_for,
+    is_residue,
+    read_survival,
+    survival_tables,
+)
+from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
+from tausurv.core.arrays import Bools
 from tausurv.curves.intervals import Interval
 from tausurv.curves.nelson_aalen import NelsonAalen
 
@@ -63,4 +72,30 @@ ROBUST_LIMITS = Known(
 )
 
 
-METHOD = Method(ts.nelson_aalen, "Nelson-Aalen", declare, read, EXTRAS, known=(*KNOWN, ROBUST_LIMITS))
+def _divides_by_nobody(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """R's estimate is missing only from a time at which the weight at risk is 0."""
+    curve = theirs.tables["curve"]
+    empty = curve["n_risk"] == 0
+    since = dict(zip(curve["group"][empty][::-1], curve["time"][empty][::-1], strict=True))
+
+    def excused(a: Columns, b: Columns) -> Bools:
+        after = b["time"] >= np.array([since.get(group, np.inf) for group in b["group"]])
+        return (after & np.isnan(b["estimate"])) | is_residue(a, b)
+
+    return analysis.options.get("ties") == "efron" and agrees_but_for(ours, theirs, excused)
+
+
+WEIGHTLESS = Known(
+    KnownDifference(
+        id="weightless-risk-set",
+        title="survfit's tie-corrected hazard is missing after an event of weight 0",
+        condition="ctype = 2, and an event at a time when everyone at risk has weight 0.",
+        cause="survfit divides 0 by 0 there, and its running sum stays missing. A row of weight 0 should change "
+        "nothing, so tausurv adds 0, as survfit does with ctype = 1.",
+        proof="R's estimate is missing only from such a time on, and every earlier row agrees.",
+    ),
+    CURVE_VALUES,
+    _divides_by_nobody,
+)
+
+METHOD = Method(ts.nelson_aalen, "Nelson-Aalen", declare, read, EXTRAS, known=(*KNOWN, ROBUST_LIMITS, WEIGHTLESS))

@@ -5,6 +5,9 @@ y <- aeqSurv(model.response(frame))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
 if (min(y[, 1]) < 0) stop("The restricted mean counts from time 0.")
 #% include "_units.R"
+#% if robust and analysis.delayed
+if (!length(clusters) && is.null(frame[["(id)"]])) stop("A robust variance of (start, stop] rows needs id or cluster.")
+#% endif
 # Discounting is a change of clock, so survfit's restricted mean serves for it too.
 #% if discount
 clock <- function(t) -expm1(-{{ discount }} * t) / {{ discount }}
@@ -12,7 +15,7 @@ clock <- function(t) -expm1(-{{ discount }} * t) / {{ discount }}
 clock <- identity
 #% endif
 members <- split(seq_len(nrow(y)), groups)
-fits <- lapply(members, function(i) survfit(y[i] ~ 1, weights = w[i], robust = FALSE, timefix = FALSE))
+fits <- lapply(members, function(i) survfit(y[i] ~ 1, weights = w[i], robust = FALSE, conf.type = "none", timefix = FALSE))
 
 # survfit would carry a curve on past its data. That is refused here, as tausurv refuses it.
 ends <- sapply(fits, function(fit) max(0, fit$time[fit$n.risk > 0]))
@@ -35,10 +38,13 @@ if (robust) {
     if (!any(w[i] * y[i, "status"] > 0)) return(rowsum(rows, unit))
     own <- y[i]
     own[, -ncol(y)] <- clock(own[, -ncol(y)])
-    fit <- do.call(survfit, list(own ~ 1, data = list(own = own), weights = w[i], id = seq_along(i), timefix = FALSE))
+    fit <- do.call(survfit, list(own ~ 1, data = list(own = own), weights = w[i], id = seq_along(i),
+                                 conf.type = "none", timefix = FALSE))
     rows[i, ] <- w[i] * sapply(clock(tau), function(end) residuals(fit, times = end, type = "rmst", weighted = FALSE))
     {{ value }} * rowsum(rows, unit)
   })
+  # Influences that cancel, as in a lone cluster, leave only rounding error.
+  influence <- Map(function(u, size) sweep(u, 2, sqrt(colSums(u^2)) >= 1e-13 * size, `*`), influence, estimate)
   variance <- lapply(influence, function(u) colSums(u^2))
   covariance <- lapply(influence, function(u) colSums(u * influence[[1]]))
 }

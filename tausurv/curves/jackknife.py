@@ -6,7 +6,7 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.risksets import RiskSets
 
-_ROUNDING = 2.0**-44
+_ROUNDING = 2.0**-46
 
 
 def running_variance(sets: RiskSets, clusters: Ints, at_risk: Floats, event: Floats) -> Floats:
@@ -77,7 +77,7 @@ def _sweep(
             if first[j] >= rebuild:
                 uw, ww = _rebuilt(state, cluster[first[j] : end], drift)
                 rebuild = (first[j] + end + 1) // 2
-            noise = max(noise, _ROUNDING * (uu + at_risk[j] ** 2 * ww))
+            noise += _ROUNDING * (uu + at_risk[j] ** 2 * ww)
             uu += at_risk[j] * (at_risk[j] * ww - 2 * uw)
             uw -= at_risk[j] * ww
             drift += at_risk[j]

@@ -51,8 +51,8 @@ class RestrictedMean(Result):
     def contrasts(self) -> pd.DataFrame:
         """Each later group's difference from the first, and its ratio to it. Without groups there are no rows.
 
-        A ratio's limits and test are on the log scale; its `std_err` is that of the ratio itself. Before any event there
-        is no variance, and no test.
+        A ratio's limits and test are on the log scale; its `std_err` is that of the ratio itself. Before any event
+        there is no variance, and no test.
         """
         first, other, covariance = self.estimate[0], self.estimate[1:], self.covariance[1:]
         with np.errstate(all="ignore"):

@@ -1,0 +1,52 @@
+"""Each known difference of the curves is real, and excuses nothing but the fault that it describes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tausurv as ts
+from parity.api import analysis_of
+from parity.cases import judge
+from parity.method import method_named
+
+pytestmark = pytest.mark.live
+
+CGD, AML, VETERAN = (ts.datasets.load(name) for name in ("cgd", "aml", "veteran"))
+LATE = pd.DataFrame({"start": [0, 1], "stop": [2, 3], "status": 1})
+PLAIN, ROWS = "Surv(time, status) ~ 1", "Surv(tstart, tstop, status) ~ treat"
+CASES = {
+    "lost-events": ("mean_cumulative", ROWS, CGD, {"id": "id"}),
+    "at-risk-between-exits": ("kaplan_meier", "Surv(start, stop, status) ~ 1", LATE, {"times": [0.5]}),
+    "robust-hazard-limits": ("nelson_aalen", PLAIN, AML, {"robust": True}),
+    "weightless-risk-set": ("nelson_aalen", PLAIN, AML, {"ties": "efron", "weights": 1.0 * (AML["time"] < 45)}),
+    "rounding-residue": ("nelson_aalen", PLAIN, AML, {"ties": "efron", "cluster": 0 * AML["time"]}),
+    "rmean-not-robust": ("rmst", PLAIN, VETERAN, {"tau": 100, "weights": VETERAN["age"] / 60}),
+    "rows-counted-twice": ("event_rate", PLAIN, VETERAN, {"breaks": [1.1, 7.2, 33.1]}),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_further_error_in_an_excused_quantity_fails_the_case(live_r, name):
+    analysis = analysis_of(*CASES[name])
+    ours, theirs = method_named(analysis.method).run(analysis), live_r.run(analysis)
+    case = judge(analysis, ours, theirs)
+    excused = [quantity.name for quantity in case.quantities if quantity.known_difference == name]
+    assert case.verdict == "known-difference"
+    assert excused
+    for table, column in (each.split(".") for each in excused):
+        wrong = theirs.tables | {
+            table: theirs.tables[table] | {column: np.nan_to_num(theirs.tables[table][column]) + 1}
+        }
+        assert judge(analysis, ours, replace(theirs, tables=wrong)).verdict == "fail", (table, column)
+
+
+def test_survfit_loses_events_only_when_it_has_both_id_and_groups(live_r):
+    code = """
+    y <- with(cgd, Surv(tstart, tstop, status))
+    fits <- list(survfit(y ~ treat, cgd), survfit(y ~ 1, cgd, id = id), survfit(y ~ treat, cgd, id = id))
+    list(counted = list(events = sapply(fits, function(fit) sum(fit$n.event))))
+    """
+    assert CGD["status"].sum() == 76
+    assert live_r.evaluate(code, {}).tables["counted"]["events"].tolist() == [76, 76, 56]
