@@ -25,6 +25,7 @@ if (any(time <= 0) || anyNA(entry)) stop("A time has no logarithm.")
 if (any(w <= 0) || !all(is.finite(x))) stop("Weights must be positive, and covariates finite.")
 if (all(status == 0) || all(status == 2)) stop("Every time is censored on the same side.")
 if (robust && delayed && is.null(unit)) stop("A robust variance of (start, stop] rows needs clusters.")
+if (robust && (n == 1 || length(unique(unit)) == 1)) stop("A robust variance needs more than one cluster.")
 
 intercept <- attr(model, "intercept") == 1
 centre <- if (intercept) c(0, apply(x, 2, median)[-1]) else rep(0, ncol(x))
@@ -72,7 +73,7 @@ row_loglik <- function(dist, eta, s, q) {
 }
 
 # The derivatives of f(eta, s, q) by Richardson extrapolation, under the names that residuals.survreg uses.
-derivatives <- function(f, eta, s, q, shaped, step = 0.3) {
+derivatives <- function(f, eta, s, q, shaped, step = 0.16) {
   moved <- function(a) suppressWarnings(f(eta + a[1] * exp(s), s + a[2], if (shaped) q + a[3] else q))
   found <- numDeriv::genD(moved, rep(0, 2 + shaped), method.args = list(eps = step, r = 5))
   table <- cbind(found$f0, found$D)
@@ -110,8 +111,9 @@ climb <- function(dist, design, theta) {
     if (iteration == 1) first_gain <- gain
     running <- any(abs(step / size) > 1e-3)
     if (if (running) gain < 1e-11 else gain < 1e-22 || last_gain < 1e-13) {
-      return(list(converged = min(shape$values) > 0, loglik = found$loglik, theta = theta + step * !running,
-                  variance = variance, step = step / size[1], table = table, first_gain = first_gain, running = running))
+      inside <- min(shape$values) > 0 && all(abs(step[-seq_len(p)]) <= 1e-3)
+      return(list(converged = inside, loglik = found$loglik, theta = theta + step * !running,
+                  variance = variance, step = step, table = table, first_gain = first_gain, running = running))
     }
     step <- step * min(1, (1 + iteration) / max(abs(step / size)))
     for (halving in 0:30) {

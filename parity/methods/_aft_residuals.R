@@ -23,6 +23,7 @@ dfbeta <- scores %*% fit$variance %*% t(back)
 dfbetas <- sweep(dfbeta, 2, sqrt(diag(back %*% fit$variance %*% t(back))), "/")
 if (trusted) {
   for (type in names(single)) single[[type]] <- suppressWarnings(residuals(reference, type))
+  single$deviance[is.nan(single$deviance)] <- 0  # the square root of a 0 that was rounded down
   dfbeta <- residuals(reference, "dfbeta")
   dfbetas <- residuals(reference, "dfbetas")
   table <- residuals(reference, "matrix")

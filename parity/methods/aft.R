@@ -63,8 +63,8 @@ if (direct) {
   if (trusted || !robust) v <- unname(reference$var)
 }
 
-drift <- drop(back %*% fit$step) * c(reach, exp(s), exp(s))[seq_along(parameters)]
-infinite <- fit$running & abs(drift) > 1e-3
+natural <- c(reach / exp(s), 1, 1)[seq_along(parameters)]
+infinite <- fit$running & (abs(drop(back %*% fit$step)) * natural > 1e-3 | diag(back %*% fit$variance %*% t(back)) * natural^2 > 1e6)
 if (any(infinite)) warning("The likelihood keeps rising along ", toString(parameters[infinite]), ".")
 unusable <- infinite | !seq_along(parameters) %in% estimated
 v[unusable, ] <- v[, unusable] <- NA
@@ -77,7 +77,7 @@ j <- seq_len(ncol(x))
 se <- sqrt(diag(v))
 wald <- band(finite[j], se[j])
 tables$coefficients <- c(
-  list(term = parameters[j], estimate = ifelse(infinite, Inf * estimate, finite)[j]), wald[-1],
+  list(term = parameters[j], estimate = ifelse(infinite, Inf, finite)[j]), wald[-1],
   list(statistic = finite[j] / se[j], p_value = 2 * pnorm(-abs(finite[j] / se[j])), time_ratio = exp(finite[j]),
        time_ratio_lower = exp(wald$lower), time_ratio_upper = exp(wald$upper))
 )

@@ -82,7 +82,7 @@ def read(fit: Aft, settings: Settings) -> dict[str, Any]:
     vcov = np.where(infinite | infinite[:, None], np.nan, fit.full_vcov)
     tables = read_regression(fit) | _tests(fit, settings) | {"vcov": matrix_table(vcov, fit.parameters)}
     tables["ancillary"] = fit.ancillary
-    tables["ancillary"].loc[infinite[len(fit.names) :], list(_BAND)] = np.nan
+    tables["coefficients"].loc[infinite[: len(fit.names)], "estimate"] = np.inf
     tables["fit"] = {name: getattr(fit, name) for name in ("loglik", "loglik_null", "aic", "df", "n_events")}
     by_row = _predictions(fit, settings) | (_residuals(fit) if settings["residuals"] else {})
     tables |= {name: table[:0] if infinite.any() else table for name, table in by_row.items()}

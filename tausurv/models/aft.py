@@ -9,7 +9,7 @@ import pandas as pd
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Ints
 from tausurv.core.distributions import critical_value
-from tausurv.core.errors import InputError
+from tausurv.core.errors import InputError, warn
 from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import INTERVAL, LEFT, RIGHT, Outcome, Surv
@@ -19,7 +19,10 @@ from tausurv.models.aft_prediction import Predictor
 from tausurv.models.aft_residuals import residuals
 from tausurv.models.aft_search import search
 from tausurv.models.full_likelihood import likelihood_of
+from tausurv.models.newton import Solution
 from tausurv.models.sandwich import sandwich
+
+_ADRIFT = 1e6  # a standard error of this many noticeable steps is that of rows which no longer count
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -107,7 +110,7 @@ def aft(
     uncentre[0, : x.shape[1] + 1] -= likelihood.centres
     solution = centred.mapped(uncentre, reported)
     parameters = tuple(name for name, kept in zip(names, reported, strict=True) if kept)
-    solution.warn_if_unsafe(parameters)
+    solution = _checked(solution, parameters)
 
     outcome = outcome.take(np.arange(frame.n))  # a copy, since the times may be the user's own array
     scored = outcome if outcome.upper is None else None
@@ -162,10 +165,27 @@ def _usable_outcome(frame: ModelFrame) -> Outcome:
     return outcome
 
 
+def _checked(solution: Solution, parameters: tuple[str, ...]) -> Solution:
+    """Warn of a fit that cannot be trusted."""
+    if solution.infinite.any():
+        solution = replace(solution, adrift=np.sqrt(solution.variance.diagonal()) > _ADRIFT * solution.noticeable)
+    if not solution.converged and parameters[-1] == "Q" and abs(solution.estimate[-1]) > 5:
+        warn(
+            "The fit did not converge: the likelihood keeps rising as the shape Q runs off to infinity, so its "
+            "estimates cannot be trusted. The data do not determine this shape. Use a simpler family."
+        )
+    else:
+        solution.warn_if_unsafe(parameters)
+    return solution
+
+
 def _clusters(frame: ModelFrame, robust: bool | None) -> Ints | None:
     """As in `survreg`, and unlike `coxph`, fractional weights do not make the variance robust."""
     if not options.flag("robust", frame.clustered if robust is None else robust):
         return None
     if frame.outcome.start is not None and not frame.clustered:
         raise InputError("A robust variance of (start, stop] rows needs cluster, to tell the subjects apart.")
-    return frame.robust_clusters(True)
+    clusters = frame.robust_clusters(True)
+    if clusters is not None and clusters.max() == 0:
+        raise InputError("A robust variance needs more than one cluster: that of one is 0.")
+    return clusters

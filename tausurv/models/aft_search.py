@@ -33,7 +33,9 @@ def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float)
     unit = np.ones(len(theta))
     unit[: len(likelihood.reach)] = likelihood.reach / scale
     terrain = Terrain(free, unit)
-    return maximize(likelihood, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain)
+    solution = maximize(likelihood, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain)
+    # A scale or a shape that runs away leads out of the family, so that no estimate has a meaning.
+    return replace(solution, converged=False) if solution.infinite[len(likelihood.reach) :].any() else solution
 
 
 def _tamed(likelihood: FullLikelihood, theta: Floats, free: Bools) -> Floats:

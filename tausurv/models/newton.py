@@ -44,10 +44,12 @@ class Solution:
     """The step that was still to be taken when iteration stopped."""
     noticeable: Floats
     """A step that is this long at a flat point shows a parameter on its way to infinity."""
+    adrift: Bools | bool = False
+    """Which parameters the likelihood no longer depends on, once others have gone that way."""
 
     @property
     def infinite(self) -> Bools:
-        return np.abs(self.step) > self.noticeable
+        return (np.abs(self.step) > self.noticeable) | self.adrift
 
     def mapped(self, matrix: Floats, rows: Bools) -> "Solution":
         """The solution for some `rows` of matrix @ θ. Its two points stay those of θ."""
