@@ -1,5 +1,6 @@
 """Accelerated failure time models."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError, warn
-from tausurv.data.frame import ModelFrame, model_frame
+from tausurv.data.frame import MATRIX, ModelFrame, model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import INTERVAL, LEFT, RIGHT, Outcome, Surv
 from tausurv.models import aft_tests
@@ -96,7 +97,9 @@ def aft(
     design = frame.design(intercept=intercept, reference=reference)
     if not (intercept or design.names):
         raise InputError("The model has neither an intercept nor a covariate.")
-    x, shift, weights = design.matrix(frame.variables, frame.n), frame.offset, frame.weights
+    bare = frame.variables.get(MATRIX)  # the likelihood makes its own copy, so a matrix needs no other
+    x = np.asarray(bare.values, float) if bare else design.matrix(frame.variables, frame.n)
+    shift, weights = frame.offset, frame.weights
     likelihood = likelihood_of(family, outcome, x, shift, weights, centred=intercept)
     centred = search(likelihood, intercept=intercept, fixed_scale=dist == "exponential")
     covariance = centred.variance
@@ -112,9 +115,9 @@ def aft(
     parameters = tuple(name for name, kept in zip(names, reported, strict=True) if kept)
     solution = _checked(solution, parameters)
 
-    outcome = outcome.take(np.arange(frame.n))  # a copy, since the times may be the user's own array
+    outcome = copy.deepcopy(outcome)  # the times may be the user's own array
     scored = outcome if outcome.upper is None else None
-    rows = (x[:0], shift, None, frame.position, frame.n + frame.about()["n_dropped"], scored)
+    rows = (x[:0].copy(), shift, None, frame.position, frame.n + frame.about()["n_dropped"], scored)
     return Aft(
         **frame.about(*design.notes),
         assumptions=(

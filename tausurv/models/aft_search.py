@@ -10,19 +10,30 @@ from tausurv.models.families import ExtremeValue, Normal
 from tausurv.models.full_likelihood import ENTRY, FullLikelihood
 from tausurv.models.newton import Solution, Terrain, maximize
 
-NESTED = {"lognormal": (Normal(), 0.0), "weibull": (ExtremeValue(), 1.0)}
-"""The families inside the generalized gamma, with their shapes."""
+_NESTED = ((Normal(), 0.0), (ExtremeValue(), 1.0))  # the families inside the generalized gamma, with their shapes
+_LARGE, _THINNING = 30_000, 13  # a prime, so that rows in regular groups are all represented
 
 
 def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = False) -> Solution:
-    """Climb from least squares. The generalized gamma climbs from the fits that it contains, and so ends above them."""
+    """Climb from least squares. The generalized gamma climbs from the fits that it contains, and so ends above them.
+
+    Large data starts from the maximum for a part of its rows, if that part determines every parameter.
+    """
+    part = likelihood.thinned(_THINNING) if likelihood.n >= _LARGE else None
+    if part and any(block.kind not in (RIGHT, ENTRY) for block in part.blocks):
+        pilot = search(part, intercept=intercept, fixed_scale=fixed_scale)
+        if pilot.converged and not pilot.infinite.any() and pilot.aliased.sum() == fixed_scale + (not intercept):
+            scale = np.exp(pilot.estimate[len(likelihood.reach)])
+            solution = _climb(likelihood, pilot.estimate, ~pilot.aliased, scale)
+            if solution.converged:
+                return solution
     beta, spread, free = likelihood.least_squares(intercept)
     scale = 1.0 if fixed_scale or not spread > 1e-8 else spread
     theta, free = np.append(beta, np.log(scale)), np.append(free, not fixed_scale)
     if not likelihood.family.has_shape:
         return _climb(likelihood, _tamed(likelihood, theta, free), free, scale)
     starts = []
-    for family, shape in NESTED.values():
+    for family, shape in _NESTED:
         inner = replace(likelihood, family=family)
         solution = _climb(inner, _tamed(inner, theta, free), free, scale)
         starts.append((solution.point.loglik, np.append(solution.estimate, shape)))

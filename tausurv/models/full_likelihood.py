@@ -1,7 +1,9 @@
 """The likelihood of log T = xβ + offset + σW, under any censoring and with delayed entry."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -61,18 +63,22 @@ class FullLikelihood:
     """−Σ w log t over the exact times."""
 
     def __call__(self, theta: Floats) -> Point:
-        p, lines = len(self.centres), QQ + 1 if self.family.has_shape else Q
-        sums, square = np.zeros((p, lines)), np.zeros((p, p))
-        for block, derivatives in self.derivatives(theta):
-            derivatives = block.weighted(derivatives)
-            sums += block.x @ derivatives.T
-            square += (block.x * derivatives[MM]) @ block.x.T
-        precision, total = np.exp(-theta[p]), sums[0]
+        p, shaped = len(self.centres), self.family.has_shape
+        lines = [M, MS, MQ] if shaped else [M, MS]
+        sums, total = np.zeros((p + len(lines), p)), np.zeros(QQ + 1 if shaped else Q)
+        buffer = np.empty((len(sums), max(len(block.y) for block in self.blocks)))
+        for block, table in self.derivatives(theta):
+            table, factor = block.weighted(table), buffer[:, : len(block.y)]
+            np.multiply(block.x, table[MM], out=factor[:p])
+            factor[p:] = table[lines]
+            sums += factor @ block.x.T
+            total += table.sum(axis=1)
+        precision = np.exp(-theta[p])
         score, hessian = np.empty(len(theta)), np.empty((len(theta), len(theta)))
-        score[:p], score[p] = precision * sums[:, M], total[S] - self.exact_weight
-        hessian[:p, :p], hessian[p, :p], hessian[p, p] = precision**2 * square, precision * sums[:, MS], total[SS]
-        if self.family.has_shape:
-            score[-1], hessian[-1, :p], hessian[-1, p:] = total[Q], precision * sums[:, MQ], total[[SQ, QQ]]
+        score[:p], score[p] = precision * sums[p], total[S] - self.exact_weight
+        hessian[:p, :p], hessian[p:, :p], hessian[p, p] = precision**2 * sums[:p], precision * sums[p + 1 :], total[SS]
+        if shaped:
+            score[-1], hessian[-1, p:] = total[Q], total[[SQ, QQ]]
         information = -np.tril(hessian) - np.tril(hessian, -1).T
         return Point(float(total[VALUE] - self.exact_weight * theta[p] + self.jacobian), score, information)
 
@@ -115,15 +121,30 @@ class FullLikelihood:
         blocks = tuple(replace(block, x=block.x[:count]) for block in self.blocks)
         return replace(self, blocks=blocks, centres=self.centres[:count], reach=self.reach[:count])
 
+    def thinned(self, step: int) -> "FullLikelihood":
+        """The likelihood of every `step`-th row, but for a constant."""
+        blocks = []
+        for kind, group in itertools.groupby(self.blocks, lambda block: block.kind):
+            chosen = [(block, np.flatnonzero(block.rows % step == 0)) for block in group]
+            parts: dict[str, Any] = dict.fromkeys(("rows", "x", "y", "upper", "weight"))
+            for name in parts:
+                if getattr(chosen[0][0], name) is not None:
+                    parts[name] = np.concatenate([getattr(block, name).take(i, -1) for block, i in chosen], axis=-1)
+            parts["rows"] //= step
+            blocks += [Block(kind, **parts)] * bool(len(parts["rows"]))
+        exact = sum(block.weighted(np.ones(len(block.y))).sum() for block in blocks if block.kind == EXACT)
+        return replace(self, blocks=tuple(blocks), n=self.n // step, weight=self.weight / step, exact_weight=exact)
+
     def least_squares(self, intercept: bool) -> tuple[Floats, float, Bools]:
         """A start that ignores censoring: coefficients, the residuals' spread, and which columns are not aliased."""
         p, blocks = len(self.centres), [block for block in self.blocks if block.kind != ENTRY]
         square, cross = np.zeros((p, p)), np.zeros(p)
         middles = [block.y if block.upper is None else (block.y + block.upper) / 2 for block in blocks]
         for block, y in zip(blocks, middles, strict=True):
-            weighted = block.weighted(block.x)
-            square += weighted @ block.x.T
-            cross += weighted @ y
+            with np.errstate(all="ignore"):
+                weighted = block.weighted(block.x)
+                square += weighted @ block.x.T
+                cross += weighted @ y
         if not np.isfinite(square).all():
             raise InputError("The likelihood overflows. Rescale the covariates or the weights.")
         free, first, beta = np.zeros(p, bool), int(not intercept), np.zeros(p)
