@@ -31,7 +31,7 @@ class AalenAdditive(Model):
     increments: Floats
     """dB, with a row per time and a column per term. Tied events are summed."""
     horizon: float
-    """The first event time that was left out, or infinity. Nothing is estimated from there on."""
+    """The first event time after those, or infinity. Nothing is estimated from there on."""
     n_events: int
     n_event_times: int
     """The distinct event times in the data, used or not."""
@@ -65,7 +65,7 @@ class AalenAdditive(Model):
     def tests(self) -> pd.DataFrame:
         """For each term, the test of no effect at any time. `estimate` is the weighted mean increment per event."""
         ties = np.diff(self.steps.first)
-        total = ties @ self.steps.precision if self.test == "aalen" else ties @ (self.steps.precision[:, 0] > 0)
+        total = ties @ self.steps.precision if self.test == "aalen" else ties.sum()
         std_err = np.sqrt(self.test_covariance.diagonal())
         with np.errstate(invalid="ignore"):
             z = self.test_statistic / std_err
@@ -199,15 +199,20 @@ def aalen_additive(
     sets = risk_sets(frame.outcome, None, frame.weights, merge=False)  # aareg takes times as they are
     x = design.matrix(frame.variables, frame.n, sets.order)
     every = least_squares(sets, x)
-    steps = every.head(used := _estimable(every, nmin, x, design.names))
-    regular = steps.precision[:, 0] > 0
-    if not regular.all():
+    steps = every.take(used := _estimable(every, nmin, x, design.names))
+    if len(skipped := np.flatnonzero(every.precision[: used[-1], 0] == 0)):
         warn(
-            f"At {int((~regular).sum()):,} event times, the first at {steps.time[~regular][0]:g}, those at risk are "
+            f"At {len(skipped):,} event times, the first at {every.time[skipped[0]]:g}, those at risk are "
             "too few or too alike to tell the terms apart. The functions leave out the hazard at those times."
         )
-    weight = steps.precision if test == "aalen" else np.outer(steps.n_risk * regular, np.ones(p + 1))
+    weight = steps.precision if test == "aalen" else np.outer(steps.n_risk, np.ones(p + 1))
     statistic, covariance, moment = steps.weighted_sums(weight)
+    if not np.isfinite(covariance).all():
+        raise InputError("The sums of squares overflow. Rescale the covariates.")
+    if not independent_columns(covariance[1:, 1:]).all():
+        raise InputError(
+            f"The {len(steps.by_event):,} usable events are too few, or too alike, to test {p} covariates. Use fewer."
+        )
     return AalenAdditive(
         **frame.about(*design.notes),
         assumptions=(
@@ -219,7 +224,7 @@ def aalen_additive(
         names=("Intercept", *design.names),
         time=steps.time,
         increments=steps.by_time(steps.by_event),
-        horizon=float(every.time[used]) if used < len(every.time) else np.inf,
+        horizon=float(every.time[used[-1] + 1]) if used[-1] + 1 < len(every.time) else np.inf,
         n_events=n_events,
         n_event_times=len(every.time),
         test=test,
@@ -234,12 +239,12 @@ def aalen_additive(
     )
 
 
-def _estimable(every: Increments, nmin: float, x: Floats, names: tuple[str, ...]) -> int:
-    """How many event times to use: as many as have `nmin` at risk, less any singular ones at the end of those."""
+def _estimable(every: Increments, nmin: float, x: Floats, names: tuple[str, ...]) -> Ints:
+    """The event times to use: from the first on, as many as have `nmin` at risk, less the singular ones."""
     enough, regular = every.n_risk >= nmin, every.precision[:, 0] > 0
     usable = np.flatnonzero(regular[: np.count_nonzero(enough & regular if len(names) == 1 else enough)])
     if len(usable) > 1:
-        return int(usable[-1]) + 1
+        return usable
     if np.count_nonzero(enough) < 2:
         raise InputError(
             f"An additive model needs two event times with at least nmin = {nmin:g} at risk, but the data has "

@@ -26,10 +26,14 @@ class Increments:
     precision: Floats
     """1 / diag((XᵀWX)⁻¹) at each time, or 0 where it is singular."""
 
-    def head(self, count: int) -> "Increments":
-        """The first `count` times."""
-        by_time = (self.time[:count], self.n_risk[:count], self.n_event[:count], self.first[: count + 1])
-        return Increments(*by_time, self.by_event[: self.first[count]], self.precision[:count])
+    def take(self, times: Ints) -> "Increments":
+        """Some of the times, in order. The usual case, a run from the first, copies nothing."""
+        ties = np.diff(self.first)
+        run = times[-1] == len(times) - 1
+        kept: slice | Ints = slice(len(times)) if run else times
+        events = slice(self.first[len(times)]) if run else np.isin(np.arange(len(ties)), times).repeat(ties)
+        by_time = (self.time[kept], self.n_risk[kept], self.n_event[kept], np.append(0, np.cumsum(ties[kept])))
+        return Increments(*by_time, self.by_event[events], self.precision[kept])
 
     def by_time(self, values: Floats) -> Floats:
         """The sums of a row per event over tied events."""
