@@ -37,6 +37,8 @@ fit <- suppressWarnings(aareg(y ~ z, weights = w, nmin = 0, qrtol = 1e-14, test 
 keep <- fit$times %in% time
 fit[c("times", "nrisk")] <- list(fit$times[keep], fit$nrisk[keep])
 fit[c("coefficient", "tweight")] <- list(fit$coefficient[keep, ], fit$tweight[keep, ])
+# A function that is 0 throughout comes out as rounding noise, whose test would mean nothing.
+fit$coefficient[, colSums(fit$coefficient^2) < 1e-24 * colSums(mean(w) / fit$tweight)] <- 0
 s <- summary(fit, maxtime = Inf)
 if (qr(cov2cor(s$test.var[-1, -1, drop = FALSE]), tol = 1e-11)$rank < ncol(x)) stop("too few events for the test")
 

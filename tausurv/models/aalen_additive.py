@@ -205,6 +205,7 @@ def aalen_additive(
             f"At {len(skipped):,} event times, the first at {every.time[skipped[0]]:g}, those at risk are "
             "too few or too alike to tell the terms apart. The functions leave out the hazard at those times."
         )
+    steps.clear_noise()
     weight = steps.precision if test == "aalen" else np.outer(steps.n_risk, np.ones(p + 1))
     statistic, covariance, moment = steps.weighted_sums(weight)
     if not np.isfinite(covariance).all():

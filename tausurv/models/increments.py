@@ -35,6 +35,14 @@ class Increments:
         by_time = (self.time[kept], self.n_risk[kept], self.n_event[kept], np.append(0, np.cumsum(ties[kept])))
         return Increments(*by_time, self.by_event[events], self.precision[kept])
 
+    def clear_noise(self) -> None:
+        """Set to 0 a function that is only rounding error, as the intercept is when the reference group has no events.
+
+        An event's squared increment is at most w × diag((XᵀWX)⁻¹), which gives the scale.
+        """
+        noise = np.einsum("ij,ij->j", self.by_event, self.by_event) < ALIASED**2 * (self.n_event @ (1 / self.precision))
+        self.by_event[:, noise] = 0
+
     def by_time(self, values: Floats) -> Floats:
         """The sums of a row per event over tied events."""
         return values if len(values) == len(self.time) else np.add.reduceat(values, self.first[:-1])
