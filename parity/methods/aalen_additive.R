@@ -1,5 +1,3 @@
-plain <- try(suppressWarnings(aareg({{ formula }}, data = d{{ given("weights", "nmin") }}, test = {{ test }})), silent = TRUE)
-
 frame <- model.frame({{ formula }}, data = d{{ given("weights") }})
 y <- model.response(frame)
 x <- model.matrix(attr(frame, "terms"), frame)[, -1, drop = FALSE]
@@ -32,6 +30,12 @@ if (length(used) < 2) stop("fewer than two event times can be used")
 if (max(used) > length(used)) warning("event times with a singular risk set were left out")
 time <- event_times[used]
 horizon <- c(event_times, Inf)[max(used) + 1]
+
+# The call that a user would make. It never returns if no time passes its test of rank, so that case counts as failed.
+passes <- function(t) qr(cov.wt(x[entry < t & t <= exit, , drop = FALSE], w[entry < t & t <= exit])$cov)$rank == ncol(x)
+plain <- if (!is.null(Find(passes, time))) tryCatch(error = function(e) NULL, suppressWarnings(
+  aareg({{ formula }}, data = d{{ given("weights", "nmin") }}, test = {{ test }})
+))
 
 fit <- suppressWarnings(aareg(y ~ z, weights = w, nmin = 0, qrtol = 1e-14, test = {{ test }}))
 keep <- fit$times %in% time
@@ -66,7 +70,7 @@ result <- list(
                std_err = s$table[, "se(coef)"] / unit, statistic = s$table[, "z"], p_value = s$table[, "p"]),
   overall = list(statistic = s$chisq, df = ncol(x), p_value = pchisq(s$chisq, ncol(x), lower.tail = FALSE)),
   fit = list(n_events = sum(y[, "status"]), n_event_times = fit$n[3], horizon = horizon),
-  plain_call = if (inherits(plain, "try-error")) list(n_times = NA, n_singular = NA, statistic = NA) else list(
+  plain_call = if (is.null(plain)) list(n_times = NA, n_singular = NA, statistic = NA) else list(
     n_times = plain$n[2], n_singular = sum(!regular[seq_len(plain$n[2])]),
     statistic = tryCatch(suppressWarnings(summary(plain)$chisq), error = function(e) NA)
   ),
