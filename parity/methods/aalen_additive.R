@@ -37,10 +37,20 @@ plain <- if (!is.null(Find(passes, time))) tryCatch(error = function(e) NULL, su
   aareg({{ formula }}, data = d{{ given("weights", "nmin") }}, test = {{ test }})
 ))
 
-fit <- suppressWarnings(aareg(y ~ z, weights = w, nmin = 0, qrtol = 1e-14, test = {{ test }}))
-keep <- fit$times %in% time
-fit[c("times", "nrisk")] <- list(fit$times[keep], fit$nrisk[keep])
-fit[c("coefficient", "tweight")] <- list(fit$coefficient[keep, ], fit$tweight[keep, ])
+at_used_times <- function(z) {
+  fit <- suppressWarnings(aareg(y ~ z, weights = w, nmin = 0, qrtol = 1e-14, test = {{ test }}))
+  keep <- fit$times %in% time
+  fit[c("times", "nrisk")] <- list(fit$times[keep], fit$nrisk[keep])
+  fit[c("coefficient", "tweight")] <- list(fit$coefficient[keep, ], fit$tweight[keep, ])
+  fit
+}
+fit <- at_used_times(z)
+# Its increments lose digits on a column far from 0. They are then taken about the medians, and moved back.
+centre <- apply(z, 2, median)
+if (max(abs(centre)) > 50) {
+  moved <- at_used_times(sweep(z, 2, centre))$coefficient
+  fit$coefficient <- cbind(moved %*% c(1, -centre), moved[, -1])
+}
 # A function that is 0 throughout comes out as rounding noise, whose test would mean nothing.
 fit$coefficient[, colSums(fit$coefficient^2) < 1e-24 * colSums(mean(w) / fit$tweight)] <- 0
 s <- summary(fit, maxtime = Inf)

@@ -141,7 +141,7 @@ class AalenAdditive(Model):
         rows, times = self.rows(newdata), options.vector("times", times)
         check_prediction_size(rows, len(times))
         events, back = np.unique(self.steps.first[np.searchsorted(self.time, times, "right")], return_inverse=True)
-        std_err = np.sqrt(self.steps.prediction_variance(rows.x, self.x.mean(axis=0), events))[:, back]
+        std_err = self.steps.prediction_std_err(rows.x, events)[:, back]
         known = np.where(times < self.horizon, 1.0, np.nan)
         return rows, times, self.cumulative_hazard(rows, times) * known, std_err * known
 

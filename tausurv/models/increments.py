@@ -56,16 +56,11 @@ class Increments:
         total, moment = np.stack([np.ones(len(terms)), later_times]) @ terms
         return total, terms.T @ terms, moment
 
-    def prediction_variance(self, x: Floats, origin: Floats, events: Ints) -> Floats:
-        """Σ ((1, x) · dB)² over the first so many events, for each row and each of some increasing counts.
-
-        The quadratic form is taken about `origin`, a point amid the data, so that its terms do not cancel.
-        """
-        moved = self.by_event[: events[-1]].copy()
-        moved[:, 0] += moved[:, 1:] @ origin
-        variance = np.empty((len(events), len(x)))
-        _quadratic_forms(np.column_stack([np.ones(len(x)), x - origin]), moved, events, variance)
-        return variance.T
+    def prediction_std_err(self, x: Floats, events: Ints) -> Floats:
+        """√Σ ((1, x) · dB)² over the first so many events, for each row and each of some increasing counts."""
+        std_err = np.empty((len(events), len(x)))
+        _norms(np.column_stack([np.ones(len(x)), x]), self.by_event[: events[-1]].copy(), events, std_err)
+        return std_err.T
 
 
 def least_squares(sets: RiskSets, x: Floats) -> Increments:
@@ -186,19 +181,27 @@ def _invert(sums: Floats, errors: Floats, peak: Floats, pivot_row: Floats, work:
 
 
 @kernel
-def _quadratic_forms(z: Floats, by_event: Floats, events: Ints, variance: Floats) -> None:
+def _norms(z: Floats, by_event: Floats, events: Ints, std_err: Floats) -> None:
+    """Keep a triangular root of Σ dB dBᵀ by Givens rotations. The sum itself would lose half the digits near 0."""
     width = z.shape[1]
-    covariance, errors, done = np.zeros((width, width)), np.zeros((width, width)), 0
+    root, done = np.zeros((width, width)), 0
     for j in range(len(events)):
-        for event in range(done, events[j]):
-            _add(by_event[event], 1.0, covariance, errors)
+        for step in by_event[done : events[j]]:
+            for a in range(width):
+                if step[a] != 0:
+                    length = np.hypot(root[a, a], step[a])
+                    cos, sin = root[a, a] / length, step[a] / length
+                    for b in range(a, width):
+                        root[a, b], step[b] = cos * root[a, b] + sin * step[b], cos * step[b] - sin * root[a, b]
         done = events[j]
         for i in range(len(z)):
             total = 0.0
             for a in range(width):
-                for b in range(width):
-                    total += z[i, a] * covariance[a, b] * z[i, b]
-            variance[j, i] = max(total, 0.0)
+                part = 0.0
+                for b in range(a, width):
+                    part += root[a, b] * z[i, b]
+                total += part * part
+            std_err[j, i] = np.sqrt(total)
 
 
 def first_crossing(x: Floats, cumulative: Floats, level: float) -> Ints:
