@@ -88,7 +88,7 @@ result <- list(
 )
 #% if times is not none
 times <- {{ times }}
-result$at <- functions(times)
+result$at <- c(functions(times), list(last_std_err = rep(sqrt(colSums(steps^2)), each = length(times))))
 
 # R has no predictions for this model. These follow from its increments, for the first rows of the fit.
 first <- seq_len(min(nrow(x), 5))

@@ -85,7 +85,7 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     if settings["times"] is not None:
         scores = {"risk_score": Quantity(CLOSED_FORM, largest("risk_score"), "derived")}
         tables |= {
-            "at": Table(("term", "time"), _band(by_term)),
+            "at": Table(("term", "time"), _band(column("last_std_err")) | {"last_std_err": functions["std_err"]}),
             "cumulative_hazard": Table(("row", "time"), _band(largest("std_err")), per_subject=True),
             "survival": Table(("row", "time"), _band(one), per_subject=True),
             "scores": Table((), scores | {"median": Quantity(basis="derived")}, per_subject=True),
@@ -103,9 +103,10 @@ def read(fit: AalenAdditive, settings: Settings) -> dict[str, Any]:
         "rows": rows(fit),
     }
     if (times := settings["times"]) is not None:
-        own = fit.rows()
+        own, at = fit.rows(), fit.at(times)
+        last = fit.at(fit.time[-1])["std_err"].to_numpy()
         tables |= {
-            "at": fit.at(times),
+            "at": at.assign(last_std_err=last.repeat(len(at) // len(last))),
             "cumulative_hazard": first_rows(fit.predict_cumulative_hazard(None, times), fit.position),
             "survival": first_rows(fit.predict_survival(None, times), fit.position),
             "scores": {"risk_score": fit.risk_score(own)[:COUNT], "median": fit.predicted_time(own)[:COUNT]},

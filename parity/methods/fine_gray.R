@@ -30,7 +30,7 @@ crr_at <- function(time) {
   information <- run(maxiter = 0)$inf
   if (min(diag(information)) < 1e-10 || rcond(cov2cor(information)) < 1e-12) stop("a covariate is aliased")
   # Along an infinite coefficient the information can turn singular, so a failed run is cut shorter.
-  for (most in c(50, 25, 15)) if (is.list(fit <- try(run(gtol = 1e-12, maxiter = most), silent = TRUE))) break
+  for (most in seq(50, 5, by = -3)) if (is.list(fit <- try(run(gtol = 1e-12, maxiter = most), silent = TRUE))) break
   step <- function(fit) c(fit$invinf %*% fit$score)
   infinite <- abs(step(fit)) > 1e-3
   if (!any(infinite)) for (more in 1:2) fit <- run(init = fit$coef + step(fit), maxiter = 0)

@@ -53,7 +53,7 @@ OTHER_GROUPS = Known(
         "curve being estimated, it counts only the events of the same group. The coefficients are not affected.",
         proof="Stack two copies of a data set, with each copy as a group. Both curves then equal the pooled one, and "
         "each subject has the same influence as without groups, yet crr's standard errors change. tausurv's do not. "
-        "They match Fine and Gray's sums, written out in the R script, and match crr (crr_variance) without those terms.",
+        "They match Fine and Gray's sums, written out in the R script, and match crr without those terms.",
     ),
     ("plain_call.std_err",),
     _omits_other_groups,
@@ -105,7 +105,7 @@ def read(fit: FineGray, settings: Settings) -> dict[str, Any]:
         values = table.columns.difference(["row", "time", "term", "spread"])
         return table.assign(**dict.fromkeys(values, np.nan)) if infinite.any() else table
 
-    def brief(std_err: Floats) -> dict[str, Any]:
+    def brief(std_err: Any) -> dict[str, Any]:
         values = {"estimate": fit.coef.to_numpy(), "std_err": std_err}
         return {"term": fit.names} | {key: np.where(infinite, np.nan, each) for key, each in values.items()}
 
@@ -120,7 +120,7 @@ def read(fit: FineGray, settings: Settings) -> dict[str, Any]:
         "baseline": blank(fit.baseline_hazard()),
         "score_residuals": long(fit.residuals(), fit.rows().x.std(axis=0, ddof=1)),
         "crr_variance": brief(np.linalg.norm(replace(fit, variance="crr").residuals("dfbeta"), axis=0)),
-        "plain_call": brief(fit.std_err.to_numpy()),
+        "plain_call": brief(fit.std_err.to_numpy(np.float64)),
     }
     if settings["times"] is not None:
         tables |= {

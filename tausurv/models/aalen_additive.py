@@ -252,7 +252,9 @@ def _estimable(every: Increments, nmin: float, x: Floats, names: tuple[str, ...]
             f"{np.count_nonzero(enough)}. Use fewer covariates, or lower nmin."
         )
     shifted = np.column_stack([np.ones(len(x)), x - x[-1]])
-    if not np.isfinite(moments := shifted.T @ shifted).all():
+    with np.errstate(all="ignore"):
+        moments = shifted.T @ shifted
+    if not np.isfinite(moments).all():
         raise InputError("The sums of squares overflow. Rescale the covariates.")
     if aliased := np.array(names)[~independent_columns(moments)[1:]].tolist():
         raise InputError(f"{listing(aliased)} is constant, or is determined by the terms before it. Drop it.")

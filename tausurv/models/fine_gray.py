@@ -72,7 +72,8 @@ class FineGray(Regression):
     def predict_linear(self, newdata: Any = None) -> pd.DataFrame:
         """xβ, the log hazard ratio against every covariate at 0."""
         rows = self.rows(newdata)
-        estimate, std_err = self.risk_score(rows), np.sqrt(np.maximum(_forms(rows.x, self.covariance), 0))
+        variance = np.einsum("ij,ij->i", rows.x @ self.covariance, rows.x)
+        estimate, std_err = self.risk_score(rows), np.sqrt(np.maximum(variance, 0))
         width = critical_value(self.conf_level) * std_err
         return prediction_frame(
             rows, {}, estimate=estimate, std_err=std_err, lower=estimate - width, upper=estimate + width
@@ -117,6 +118,7 @@ class FineGray(Regression):
             )
         at, dfbeta, size = self.moments, self._dfbeta(), max(_BLOCK_CELLS // self.n, 1)
         drift = np.cumsum(at.mean * at.hazard[:, None], axis=0)[steps - 1] * (steps > 0)[:, None]
+        basis, root = np.linalg.qr(dfbeta)  # splitting aᵢ along this basis leaves only squares to add
         own, shared = np.empty(len(steps)), np.empty((x.shape[1], len(steps)))
         for begin in range(0, len(steps), size):
             part = slice(begin, begin + size)
@@ -125,8 +127,13 @@ class FineGray(Regression):
                 at, np.zeros((self.n, integrand.shape[1])), integrand, own_group=self.variance == "crr"
             )
             influence -= dfbeta @ drift[part].T
-            own[part], shared[:, part] = np.einsum("ij,ij->j", influence, influence), dfbeta.T @ influence
-        return np.maximum(own + 2 * baseline * (x @ shared) + np.outer(_forms(x, self.covariance), baseline**2), 0)
+            shared[:, part] = basis.T @ influence
+            influence -= basis @ shared[:, part]
+            own[part] = np.einsum("ij,ij->j", influence, influence)
+        variance = np.tile(own, (len(x), 1))
+        for loading, common in zip(root @ x.T, shared, strict=True):
+            variance += (np.outer(loading, baseline) + common) ** 2
+        return variance
 
     def _own_rows(self) -> Rows:
         sets = self.sets
@@ -234,11 +241,6 @@ def _find_cause(cause: Any, outcome: Outcome) -> tuple[str, int]:
 
 def _dfbeta(likelihood: PseudoLikelihood, at: Moments, solution: Solution, variance: str) -> Floats:
     return likelihood.influence(at, likelihood.x, at.mean, own_group=variance == "crr") @ solution.variance
-
-
-def _forms(x: Floats, matrix: Floats) -> Floats:
-    """x M xᵀ for each row."""
-    return np.einsum("ij,ij->i", x @ matrix, x)
 
 
 def _incidence(log_hazard: Floats) -> Floats:
