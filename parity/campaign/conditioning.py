@@ -28,7 +28,11 @@ _SLACK = 1e-6
 
 
 def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
-    """The name of the rule that applies, if one does. A model is "cox", "fine_gray", "additive" or an AFT family."""
+    """The name of the rule that applies, if one does.
+
+    A model is "cox", "censoring" (Cox's, of the censoring times), "causes" (Cox's, of each cause), "fine_gray",
+    "additive", or the name of an AFT family.
+    """
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FitWarning)
@@ -42,15 +46,18 @@ def _rule(analysis: Analysis, model: str) -> str | None:
     if every := options.get("holdout"):
         data = data[np.arange(1, len(data) + 1) % every != 0]
     extras = {key: options.get(key) for key in ("weights", "strata", "offset", "cluster", "id", "cengroup")}
-    specials, competing = ("strata", "cluster", "offset"), model == "fine_gray"
+    specials, competing = ("strata", "cluster", "offset"), model in ("causes", "fine_gray")
     frame = model_frame(analysis.formula, data, specials=specials, competing=competing, intervals=True, **extras)
     x = frame.design().matrix(frame.variables, frame.n)
     if frame.weights is not None:
         frame, x = frame.take(frame.weights > 0), x[frame.weights > 0]
     x = x[:, np.ptp(x, axis=0) > 0]
     x = (x - x.mean(axis=0)) / x.std(axis=0)
-    if model in ("cox", "fine_gray"):
-        return _partial_likelihood(frame, x, options.get("cause", 1) if competing else None, options.get("ties"))
+    causes = dict(enumerate(frame.outcome.causes, 1))
+    chosen = [code for code, name in causes.items() if name == str(options.get("cause", 1))]
+    if (events := {"cox": [1], "censoring": [0], "causes": list(causes), "fine_gray": chosen}.get(model)) is not None:
+        exact, linger = options.get("ties") == "exact", model == "fine_gray"
+        return next(filter(None, (_partial_likelihood(frame, x, event, exact, linger) for event in events)), None)
     if _nearly_singular(x.T @ x / len(x)):
         return ILL_CONDITIONED
     return NO_ESTIMATE if model != "additive" and _unbounded(frame, x, model != "exponential") else None
@@ -61,24 +68,21 @@ def _nearly_singular(covariance: Floats) -> bool:
     return bool(((eigenvalues > _ALIASED) & (eigenvalues < _WELL_CONDITIONED)).any())
 
 
-def _partial_likelihood(frame: ModelFrame, x: Floats, cause: object, ties: str | None) -> str | None:
+def _partial_likelihood(frame: ModelFrame, x: Floats, event: int, exact: bool, linger: bool) -> str | None:
+    """`event` is the status that is modelled. Those with a competing event stay at risk if they `linger`."""
     sets = risk_sets(frame.outcome, frame.strata, None)
-    x, causes = x[sets.order], frame.outcome.causes
-    failed = sets.status > 0
-    if cause is not None:
-        failed = sets.status == (causes.index(str(cause)) + 1 if str(cause) in causes else -1)
+    x, failed = x[sets.order], sets.status == event
     if not failed.any() or not x.size:
         return None
     slot = sets.exit[failed, None]
     entry = sets.bounds[sets.stratum] if sets.entry is None else sets.entry
-    # A row per event. Those who had a competing event stay at risk.
-    at_risk = (entry <= slot) & ((slot <= sets.exit) | (~failed & (sets.status > 0)))
+    at_risk = (entry <= slot) & ((slot <= sets.exit) | (linger & ~failed & (sets.status > 0)))  # a row per event
     size = at_risk.sum(axis=1)
     means = np.column_stack([np.einsum("ij,j->i", at_risk, column) for column in x.T]) / size[:, None]
     share = np.einsum("ij,i->j", at_risk, 1 / size)
     if _nearly_singular(((x.T * share) @ x - means.T @ means) / len(means)):
         return ILL_CONDITIONED
-    if ties == "exact":  # tied events do not compete with one another
+    if exact:  # tied events do not compete with one another
         at_risk &= ~(failed & (slot == sets.exit))
     return NO_ESTIMATE if _monotone(x, x[failed], at_risk, (x[failed] - means).sum(axis=0)) else None
 

@@ -22,6 +22,7 @@ class Drawing:
 
 
 DRAWINGS: dict[str, Drawing] = {}
+_FAMILIES = ("exponential", "weibull", "lognormal", "loglogistic")
 
 
 def draw(seed: int, number: int, methods: Sequence[str]) -> Analysis:
@@ -42,8 +43,8 @@ def _drawn(models: Models = lambda options: ()) -> Callable[[Draw], Draw]:
     return register
 
 
-def _limits(s: Sample) -> None:
-    s.option("conf_type", "log", "log-log", "plain", "logit", "arcsin", "none", chance=0.7)
+def _limits(s: Sample, types: Sequence[str] = ("log", "log-log", "plain", "logit", "arcsin", "none")) -> None:
+    s.option("conf_type", *types, chance=0.7)
     s.option("times", s.times(), chance=0.6)
     s.level()
 
@@ -89,8 +90,41 @@ def rmst(s: Sample) -> str:
 @_drawn()
 def logrank(s: Sample) -> str:
     formula = f"{s.response()} ~ {s.groups(2)}{s.special('strata', 0.35)}"
-    s.option("rho", 0.5, 1, 2, chance=0.35)
-    s.option("gamma", 0.5, 1, chance=0.2)
+    if not s.option("weighting", "gehan-breslow", "tarone-ware", "peto-peto", "modified-peto-peto", chance=0.3):
+        s.option("rho", 0.5, 1, 2, chance=0.35)
+        s.option("gamma", 0.5, 1, chance=0.2)
+    return formula
+
+
+@_drawn()
+def hazard(s: Sample) -> str:
+    formula = f"{s.response(entry=0.2)} ~ {s.groups()}"
+    s.option("bandwidth", s.time(0.2, 0.6), chance=0.7)
+    s.option("min_time", s.time(0, 0.15), chance=0.25)
+    s.option("max_time", s.time(0.6, 0.9), chance=0.7)
+    s.option("boundary", "both", "left", "none")
+    s.option("points", 2, 11, 50)
+    s.option("ties", "efron", "breslow")
+    s.level()
+    return formula
+
+
+@_drawn()
+def event_rate(s: Sample) -> str:
+    formula = f"{s.response(entry=0.25, recurrent=0.1)} ~ {s.groups()}"
+    s.option("breaks", s.times(), chance=0.7)
+    s.option("per", 100, 365.25, chance=0.3)
+    s.weights(fractions=0.1)
+    s.level()
+    return formula
+
+
+@_drawn()
+def mean_cumulative(s: Sample) -> str:
+    formula = f"{s.response(recurrent=1)} ~ {s.groups()}{s.special('cluster', 0.2)}"
+    s.weights()
+    s.subjects(0.95)
+    _limits(s, ("log", "plain", "none"))
     return formula
 
 
@@ -102,15 +136,11 @@ def aalen_johansen(s: Sample) -> str:
     return formula
 
 
-def _cox_formula(s: Sample) -> str:
-    right = f"{s.response(fitted=True, entry=0.2, recurrent=0.12)} ~ {s.covariates()}"
-    s.option("ties", "efron", "breslow")
-    return right + s.special("strata", 0.25)
-
-
 @_drawn(lambda options: ["cox"])
 def cox(s: Sample) -> str:
-    formula = _cox_formula(s) + s.special("offset", 0.15) + _sampling(s, zero_weights=0.04)
+    formula = f"{s.response(fitted=True, entry=0.2, recurrent=0.12)} ~ {s.covariates()}"
+    formula += s.special("strata", 0.25) + s.special("offset", 0.15) + _sampling(s, zero_weights=0.04)
+    s.option("ties", "efron", "breslow")
     if s.n <= 60 and not s.delayed:  # R's exact likelihood takes too long on more
         s.option("ties", "exact", chance=0.15)
     s.option("reference", "first", "last", chance=0.2)
@@ -121,15 +151,89 @@ def cox(s: Sample) -> str:
     return formula
 
 
-@_drawn(lambda options: [] if {"risk", "predicted_time"} & options.keys() else ["cox"])
+@_drawn(lambda options: [options.get("dist", "weibull")])
+def aft(s: Sample) -> str:
+    left = s.response(fitted=True, entry=0.12, zeros=0.01, most_rows=2_000)
+    if not s.delayed and s.chance(0.2):
+        left = s.censored_otherwise()
+    formula = f"{left} ~ {s.covariates()}{s.special('offset', 0.1)}{s.special('cluster', 0.12)}"
+    s.option("dist", *_FAMILIES, *["gengamma"] * (100 < s.n < 500), chance=0.85)
+    s.weights(zeros=0.04)
+    s.option("robust", True, False, chance=0.15)
+    s.option("reference", "first", "last", chance=0.2)
+    s.option("times", s.times())
+    s.option("probs", [0.25, 0.99], chance=0.3)
+    s.option("residuals", False, chance=0.3)
+    s.option("anova", False, chance=0.5)
+    s.level()
+    return formula
+
+
+def _model(options: Mapping[str, Any]) -> list[str]:
+    """The model that a score is of. None, if the analysis gives its own predictions."""
+    if {"risk", "predicted_time"} & options.keys():
+        return []
+    name = options.get("model", "cox")
+    return [options.get("dist", "weibull") if name == "aft" else name]
+
+
+def _model_formula(s: Sample, entry: float = 0, strata: float = 0.2, most_rows: int = 1_000) -> str:
+    """A Cox or AFT model. R's references for its scores take time and memory that grow with the square of the rows."""
+    if s.option("model", "cox", "aft", "aft") == "aft":
+        s.option("dist", *_FAMILIES)
+        return f"{s.response(fitted=True, zeros=0, most_rows=most_rows)} ~ {s.covariates()}"
+    s.option("ties", "efron", "breslow")
+    left = s.response(fitted=True, entry=entry, recurrent=entry / 2, most_rows=most_rows)
+    return f"{left} ~ {s.covariates()}{s.special('strata', strata, keyword=False)}"
+
+
+def _scored(s: Sample, entry: float = 0) -> str:
+    formula = _model_formula(s, entry)
+    s.option("holdout", 2, 3, 5, chance=0.3 * (s.n_events > 40))
+    s.level()
+    return formula + _sampling(s, zero_weights=0.04)
+
+
+@_drawn(_model)
 def concordance(s: Sample) -> str:
     if s.chance(0.5):
-        formula = _cox_formula(s)
+        formula = _scored(s, entry=0.2)
     else:
-        formula = f"{s.response(entry=0.2)} ~ 1{s.special('strata', 0.3)}"
+        formula = f"{s.response(entry=0.2)} ~ 1{s.special('strata', 0.3)}{s.special('cluster', 0.15)}"
         s.columns["score"] = np.round(s.columns["x"], s.pick(0, 1, 12))
         s.options[s.pick("risk", "predicted_time")] = "score"
-    s.option("weighting", "harrell")
-    s.weights(zeros=0.1)
+        s.weights()
+    s.option("weighting", "harrell", "uno", "uno", chance=0.05 if s.delayed else 0.6)
+    s.option("horizon", s.time(), chance=0.3)
+    return formula
+
+
+@_drawn(_model)
+def brier(s: Sample) -> str:
+    formula = _scored(s)
+    s.option("times", s.times(), chance=0.8)
+    return formula
+
+
+@_drawn(_model)
+def time_error(s: Sample) -> str:
+    if s.chance(0.5):
+        formula = _scored(s)
+    else:
+        formula = f"{s.response()} ~ 1"
+        s.columns["guess"] = s.time() * np.exp(-s.columns["x"] / 2)
+        s.options["predicted_time"] = "guess"
+        s.weights()
+    s.option("horizon", s.time())
+    return formula
+
+
+@_drawn(_model)
+def standardize(s: Sample) -> str:
+    formula = _model_formula(s, strata=0.1, most_rows=300)
+    s.options["treatment"] = s.pick("flag", "arm") if s.n_events > 30 else "flag"
+    s.option("times", s.times(), chance=0.7)
+    s.option("tau", s.time())
+    s.weights(zeros=0.04)
     s.level()
-    return formula + s.special("cluster", 0.15)
+    return f"{formula} + {s.options['treatment']}{s.special('cluster', 0.15, term=False)}"

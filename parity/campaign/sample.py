@@ -85,6 +85,15 @@ class Sample:
         event = "status" if causes > 1 else self.pick("status", "status", "status == 1", "status + 1")
         return f"Surv({'start, ' * self.delayed}time, {event})"
 
+    def censored_otherwise(self) -> str:
+        """The response, censored on the left or to intervals instead."""
+        if self.chance(0.3):
+            return 'Surv(time, status, type = "left")'
+        time, censored = self.columns["time"], self.columns["status"] == 0
+        self.columns["lower"] = np.where(~censored & (self.rng.random(self.n) < 0.1), np.nan, time)
+        self.columns["upper"] = np.where(censored, np.nan, time * self.rng.choice([1, 1.5, 3], self.n))
+        return 'Surv(lower, upper, type = "interval2")'
+
     def factor(self, name: str, fewest: int = 1) -> str:
         """Text with a few levels, of which one may be rare, and one empty."""
         labels = list(_LABELS[: self.rng.integers(fewest, 5)])
@@ -140,9 +149,9 @@ class Sample:
             return ""
         return f" + {key}({name})"
 
-    def weights(self, chance: float = 0.3, zeros: float = 0.25) -> None:
+    def weights(self, chance: float = 0.3, zeros: float = 0.25, fractions: float = 0.5) -> None:
         if self.chance(chance):
-            values = self.pick(self.rng.integers(1, 5, self.n) * 1.0, self.rng.lognormal(0, 0.7, self.n))
+            values = self.rng.lognormal(0, 0.7, self.n) if self.chance(fractions) else self.rng.integers(1, 5, self.n)
             self.columns["w"] = values * (self.rng.random(self.n) > 0.15 * self.chance(zeros))
             self.options["weights"] = "w"
 
