@@ -1,40 +1,62 @@
-formula <- {{ formula }}
-# Read the response as a time and a status in which 0 is censored. Unlike survival, cmprsk does not merge near ties.
-response <- function(time, event) {
-  if (is.character(event)) stop("the status is text")
-  codes <- levels(as.factor(event))
-  censored <- if (is.logical(event)) "FALSE" else if (anyNA(suppressWarnings(as.numeric(codes)))) codes[1] else "0"
-  Surv(time, factor(event, union(censored, codes)))
+#% include "_states.R"
+clustered <- any(startsWith(names(frame), "cluster(") | names(frame) == "(cluster)")
+#% if variance is none
+jackknife <- clustered || {{ weights is not none or id is not none }}
+#% else
+jackknife <- {{ variance == "jackknife" }}
+#% endif
+if (jackknife && ncol(y) == 3 && !clustered && is.null(frame[["(id)"]])) stop("(start, stop] rows need id")
+#% include "_multistate.R"
+if (any(multi$n.risk[, -1] > 0)) stop("follow-up goes on after an event")
+if (!jackknife && (clustered || any(w != floor(w)))) stop("cuminc has neither clusters nor weights")
+if (!jackknife && ncol(y) == 2) {
+  copies <- rep(seq_along(w), w)
+  fit <- cmprsk::cuminc(ends[copies], status[copies], as.integer(groups)[copies])
 }
-formula[[2]][[1]] <- quote(response)
-frame <- model.frame(formula, d)
-y <- aeqSurv(model.response(frame))
-groups <- groups_of(formula, frame)
-causes <- attr(y, "states")
-fit <- cmprsk::cuminc(y[, "time"], y[, "status"], as.integer(groups))
 
-limit <- function(p, se, side) normal_limit(p, se, side, {{ conf_type }}, {{ conf_level }})
-curves <- function(times) do.call(rbind, lapply(seq_len(nlevels(groups)), function(g) {
-  own <- y[as.integer(groups) == g]
-  do.call(rbind, lapply(seq_along(causes), function(k) {
-    counts <- function(status) {
-      one <- survfit(Surv(own[, "time"], own[, "status"] == status) ~ 1, timefix = FALSE, se.fit = FALSE)
-      if (is.null(times)) one else summary(one, times = times, extend = TRUE)
-    }
-    s <- counts(k)
-    curve <- fit[[paste(g, k)]]
-    if (is.null(curve)) curve <- list(time = 0, est = 0, var = 0)
-    step <- pmax(findInterval(s$time, curve$time), 1)
-    p <- pmin(curve$est[step], 1)
-    se <- sqrt(pmax(curve$var[step], 0))
-    before <- s$time < min(own[, "time"]) & {{ conf_type }} != "none"
-    data.frame(group = levels(groups)[g], cause = causes[k], time = s$time, n_risk = s$n.risk, n_event = s$n.event,
-               n_censor = counts(0)$n.event, estimate = p, std_err = se,
-               lower = ifelse(before, 0, limit(p, se, -1)), upper = ifelse(before, 0, limit(p, se, 1)))
-  }))
-}))
+incidence <- function(k, g) {
+  j <- slots(multi, g)
+  p <- multi$pstate[j, k + 1]
+  if (jackknife) return(with_limits(p, std_err("std.err", k + 1, g), multi$lower[j, k + 1], multi$upper[j, k + 1]))
+#% if analysis.delayed
+  # cuminc has no delayed entry, so Aalen's variance is written out from its definition.
+  n <- multi$n.risk[j, 1]
+  s <- multi$pstate[j, 1]
+  step <- function(d) ifelse(d > 0, (c(1, head(s, -1)) / n)^2 * d * ifelse(d > 1, (n - d) / (n - 1), 1), 0)
+  cause <- step(multi$n.event[j, k + 1])
+  others <- step(rowSums(multi$n.event[j, -(k + 1), drop = FALSE]))
+  with_limits(p, sqrt(vapply(seq_along(j), function(t) {
+    later <- ifelse(s > 0, (p[t] - p) / s, 0)
+    sum((cause * (1 - later)^2 + others * later^2)[1:t])
+  }, 0)))
+#% else
+  curve <- fit[[paste(g, k)]]
+  if (is.null(curve)) curve <- list(time = 0, est = 0, var = 0)
+  step <- pmax(findInterval(multi$time[j], curve$time), 1)
+  # cuminc's variance is a difference, whose rounding error the square root would magnify.
+  with_limits(curve$est[step], sqrt(ifelse(curve$var[step] > 1e-15 * max(curve$var), curve$var[step], 0)))
+#% endif
+}
+curves <- function(times) by_group(seq_along(causes), function(k, g) {
+  j <- slots(multi, g)
+  rows <- as.integer(groups) == g
+  n_risk <- if (is.null(times)) multi$n.risk[j, 1] else at_risk(rows, times)
+  if (is.null(times)) times <- multi$time[j]
+  step <- findInterval(times, multi$time[j])
+  before <- if ({{ conf_type }} == "none") NA else 0
+  one <- if (ncol(y) == 2) Surv(ends, status == k) else Surv(starts, ends, status == k)
+  km <- survfit(one[rows] ~ 1, weights = w[rows], timefix = FALSE, se.fit = FALSE)
+  data.frame(cause = causes[k], time = times, n_risk, n_event = since(multi$n.event[j, k + 1], step),
+             n_censor = since(multi$n.censor[j, 1], step), rbind(c(0, 0, before, before), incidence(k, g))[step + 1, ],
+             one_minus_km = 1 - c(1, km$surv)[findInterval(times, km$time) + 1])
+})
 result <- list(curve = curves(NULL), rows = rows_used(nrow(y)))
 #% if times is not none
 result$at <- curves(sort(unique({{ times }})))
 #% endif
+result$versus <- result[[{{ "curve" if times is none else "at" }}]][c("group", "cause", "time", "estimate", "one_minus_km")]
+result$versus$overstatement <- with(result$versus, one_minus_km - estimate)
+for (name in intersect(c("curve", "at"), names(result))) result[[name]]$one_minus_km <- NULL
+result$time_lost <- time_in(seq_along(causes) + 1, 1, {{ tau }})
+names(result$time_lost)[2] <- "cause"
 result
