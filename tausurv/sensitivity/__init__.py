@@ -1,0 +1,1 @@
+"""What dependent censoring could do to a curve."""

@@ -1,0 +1,172 @@
+"""How far a range of dependence between the event and censoring could move survival, its mean, and a comparison."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tausurv.core import assumptions, options
+from tausurv.core.arrays import Floats
+from tausurv.core.errors import InputError
+from tausurv.curves.areas import step_area
+from tausurv.curves.curve import group_column, labels, spans
+from tausurv.curves.life_table import life_table
+from tausurv.curves.rmst import horizons_within
+from tausurv.data.surv import Surv
+from tausurv.risksets import Counts
+from tausurv.sensitivity.censoring import right_censored
+from tausurv.sensitivity.copula_graphic import graphic_survival
+from tausurv.sensitivity.copulas import copula_of
+from tausurv.sensitivity.peterson_bounds import NOT_CONFIDENCE_LIMITS, Bounds, extremes, independent_curve
+
+GRID = 21
+ESTIMANDS = ("rmst", "survival")
+DEPENDENT_IN = ("both", "group", "reference")
+# A difference this small a share of the values themselves is rounding error, and has no sign.
+_ZERO = 1e-10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Envelope(Bounds):
+    copula: str
+    kendall_tau: Floats
+    """Evenly spaced values over the range."""
+    tau: float
+    """The horizon."""
+
+    @property
+    def profile(self) -> pd.DataFrame:
+        """The restricted mean up to the horizon, and survival at it, for each group and value of Kendall's τ."""
+        measures = [self._measure(group) for group in range(len(self.curve.counts.bounds) - 1)]
+        values = np.array([measure(each) for measure in measures for each in self.kendall_tau])
+        keys = group_column(self.curve.groups, GRID) | {"kendall_tau": np.tile(self.kendall_tau, len(measures))}
+        return pd.DataFrame(keys | {"tau": self.tau} | dict(zip(ESTIMANDS, values.T, strict=True)))
+
+    @property
+    def rmst(self) -> pd.DataFrame:
+        """The restricted mean under each curve of the table."""
+        counts, curves = self.curve.counts, {"estimate": self.curve.estimate} | self._curves()
+        values, horizon = np.array(list(curves.values())), np.array([self.tau])
+        areas = [step_area(counts.time[a:b], values[:, a:b], horizon, initial=1.0) for a, b in spans(counts.bounds)]
+        columns = dict(zip(curves, np.hstack(areas), strict=True))
+        return pd.DataFrame(group_column(self.curve.groups, 1) | {"tau": self.tau} | columns)
+
+    @property
+    def tipping_points(self) -> pd.DataFrame:
+        """The Kendall's τ at which each later group's difference from the first changes sign.
+
+        `dependent_in` says whose censoring has that τ: both groups', or only the one's, with the other's independent.
+        `difference` is under independence. `kendall_tau` is the change nearest to 0, or missing if the range has none.
+        """
+        groups, first = self.curve.groups or (), self._measure(0)
+        measures = [self._measure(group) for group in range(1, len(groups))]
+        keys = np.indices((len(measures), len(ESTIMANDS), len(DEPENDENT_IN))).reshape(3, -1)
+        values = [self._tip(measures[group], first, k, DEPENDENT_IN[whose]) for group, k, whose in keys.T]
+        difference, kendall_tau = np.reshape(values, (-1, 2)).T
+        named = {"group": labels(keys[0] + 1, groups), "estimand": labels(keys[1], ESTIMANDS)}
+        named |= {"dependent_in": labels(keys[2], DEPENDENT_IN), "difference": difference, "kendall_tau": kendall_tau}
+        return pd.DataFrame(named).assign(tau=self.tau)
+
+    def _measure(self, group: int) -> Callable[[float], Floats]:
+        """A group's estimands as a function of Kendall's τ."""
+        counts = self.curve.counts
+        begin, end = counts.bounds[group : group + 2]
+        passed = int(np.searchsorted(counts.time[begin:end], self.tau, "right"))
+        used = slice(begin, begin + max(passed, 1))
+        time, bounds = counts.time[used], np.array([0, max(passed, 1)])
+        own = Counts(time, bounds, counts.n_risk[used], counts.n_left[used], counts.exits[:, used])
+
+        @cache
+        def measure(kendall_tau: float) -> Floats:
+            survival = graphic_survival(own, copula_of(self.copula, kendall_tau))
+            area = step_area(time, survival, np.array([self.tau]), initial=1.0)
+            return np.append(area, survival[-1] if passed else 1.0)
+
+        return measure
+
+    def _tip(
+        self, other: Callable[[float], Floats], first: Callable[[float], Floats], k: int, whose: str
+    ) -> tuple[float, float]:
+        from scipy.optimize import brentq
+
+        def difference(x: float) -> float:
+            return other(x * (whose != "reference"))[k] - first(x * (whose != "group"))[k]
+
+        values = np.array([difference(x) for x in self.kendall_tau])
+        signed = np.abs(values) > _ZERO * (self.tau, 1.0)[k]
+        grid, changes = self.kendall_tau[signed], np.flatnonzero(np.diff(np.sign(values[signed])))
+        roots = [brentq(difference, grid[j], grid[j + 1], xtol=1e-13) for j in changes]
+        return difference(0.0), min(roots, key=abs, default=np.nan)
+
+    def _curves(self) -> dict[str, Floats]:
+        lower, upper = extremes(self.curve.counts)
+        return super()._curves() | {"peterson_lower": lower, "peterson_upper": upper}
+
+    def _heading(self) -> str:
+        low, high = self.kendall_tau[[0, -1]]
+        return f"Restricted mean survival time, {self.copula.capitalize()} copula, Kendall's τ from {low:g} to {high:g}"
+
+    def _summary(self) -> pd.DataFrame:
+        return self.rmst
+
+    def _footer(self) -> tuple[str, ...]:
+        groups = self.curve.groups or ()
+        if len(groups) != 2:
+            return ()
+        points = self.tipping_points.iloc[: len(DEPENDENT_IN)]
+        found = [
+            f"It changes sign at Kendall's τ = {point:.3g} in {whose}."
+            for point, whose in zip(
+                points["kendall_tau"], ("both groups", f"{groups[1]} alone", f"{groups[0]} alone"), strict=True
+            )
+            if not np.isnan(point)
+        ]
+        lead = f"{groups[1]} minus {groups[0]} is {points['difference'].iloc[0]:.5g} under independence."
+        return (lead, *(found or ["It keeps its sign with any τ of this range, in both groups or in one alone."]))
+
+
+def sensitivity_envelope(
+    response: str | Surv,
+    data: Any = None,
+    *,
+    kendall_tau: Any = None,
+    copula: str = "clayton",
+    tau: float | None = None,
+) -> Envelope:
+    """The copula-graphic curves over a range of Kendall's τ, and what they do to the restricted mean up to `tau`.
+
+    `kendall_tau` is the pair (lowest, highest): by default (−0.5, 0.5), or (0, 0.5) for Gumbel's copula. The horizon
+    `tau` is as in `rmst`. In these families the curve falls as τ rises, so the ends of the range give the envelope.
+
+    Zheng and Klein, Biometrika 82 (1995); Rivest and Wells, Journal of Multivariate Analysis 79 (2001).
+    """
+    ends = options.vector(
+        "kendall_tau", (0 if copula == "gumbel" else -0.5, 0.5) if kendall_tau is None else kendall_tau
+    )
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise InputError(
+            f"kendall_tau must be a range such as (0, 0.5), with its lower end first, not {kendall_tau!r}."
+        )
+    weakest, strongest = (copula_of(copula, end) for end in ends.tolist())
+    table = life_table(right_censored(response, data))
+    curve, counts = independent_curve(table), table.counts
+    (horizon,) = horizons_within(
+        None if tau is None else options.number("tau", tau), counts, table.groups, curve.estimate
+    )
+    return Envelope(
+        **table.frame.about(NOT_CONFIDENCE_LIMITS),
+        assumptions=(
+            f"The event and censoring times have a {copula.capitalize()} copula, "
+            f"with Kendall's τ from {ends[0]:g} to {ends[1]:g}.",
+            assumptions.INDEPENDENT_ROWS,
+        ),
+        curve=curve,
+        lower=graphic_survival(counts, strongest),
+        upper=graphic_survival(counts, weakest),
+        copula=copula,
+        kendall_tau=np.linspace(ends[0], ends[1], GRID),
+        tau=float(horizon),
+    )
