@@ -169,6 +169,28 @@ def aft(s: Sample) -> str:
     return formula
 
 
+@_drawn(lambda options: ["additive"])
+def aalen_additive(s: Sample) -> str:
+    formula = f"{s.response(fitted=True, entry=0.2, most_rows=1_000)} ~ {s.covariates()}"
+    s.weights(zeros=0.1)
+    s.option("nmin", 5, 20, chance=0.3)
+    s.option("test", "aalen", "nrisk")
+    s.option("times", s.times())
+    s.level()
+    return formula
+
+
+@_drawn(lambda options: ["fine_gray"])
+def fine_gray(s: Sample) -> str:
+    formula = f"{s.response(fitted=True, causes=s.pick(2, 2, 3), most_rows=1_000)} ~ {s.covariates()}"
+    s.option("cause", 1, 2)
+    s.option("cengroup", s.factor("site"), chance=0.25)
+    s.option("variance", "full", "crr")
+    s.option("times", s.times())
+    s.level()
+    return formula
+
+
 def _model(options: Mapping[str, Any]) -> list[str]:
     """The model that a score is of. None, if the analysis gives its own predictions."""
     if {"risk", "predicted_time"} & options.keys():
