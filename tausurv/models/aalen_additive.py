@@ -202,7 +202,7 @@ def aalen_additive(
     steps = every.take(used := _estimable(every, nmin, x, design.names))
     if len(skipped := np.flatnonzero(every.precision[: used[-1], 0] == 0)):
         warn(
-            f"At {len(skipped):,} event times, the first at {every.time[skipped[0]]:g}, those at risk are "
+            f"At {len(skipped):,} of the event times, first at {every.time[skipped[0]]:g}, those at risk are "
             "too few or too alike to tell the terms apart. The functions leave out the hazard at those times."
         )
     steps.clear_noise()

@@ -77,7 +77,7 @@ def test_a_function_that_is_zero_throughout_has_no_test():
 
 def test_singular_early_times_are_left_out_with_a_warning():
     data = ts.datasets.load("ovarian").assign(entry=lambda d: 200 * (d["rx"] == 2))
-    with pytest.warns(ts.FitWarning, match="At 3 event times, the first at 59"):
+    with pytest.warns(ts.FitWarning, match="At 3 of the event times, first at 59"):
         fit = ts.aalen_additive("Surv(entry, futime, fustat) ~ age + rx", data)
     assert fit.time[0] == 268
 
