@@ -1,12 +1,6 @@
-formula <- {{ formula }}
-# Read the response as a time and a status in which 0 is censored.
-response <- function(time, event) {
-  if (is.character(event)) stop("the status is text")
-  codes <- levels(as.factor(event))
-  censored <- if (is.logical(event)) "FALSE" else if (anyNA(suppressWarnings(as.numeric(codes)))) codes[1] else "0"
-  Surv(time, factor(event, union(censored, codes)))
-}
-formula[[2]][[1]] <- quote(response)
+#% include "_states.R"
+if (ncol(y) == 3) stop("crr has no delayed entry")
+# Rows without a censoring group go too, and the times are kept as they were given.
 frame <- model.frame(formula, data = d{{ given("cengroup") }})
 if (length(unlist(attr(terms(formula, c("strata", "cluster"), data = d), "specials"))) ||
     !is.null(model.offset(frame))) stop("crr takes no strata, clusters or offsets")
