@@ -1,7 +1,9 @@
-"""Checks of an analysis against the rules of ADaM's time-to-event layout, and of a join.
+"""Checks of an analysis against the rules of ADaM's time-to-event layout, of a join, and of spelling.
 
 Each stops a mistake on which tausurv and R would agree, so that no comparison could find it.
 """
+
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,7 @@ def variables(frame: pd.DataFrame) -> dict[str, str]:
 
 def check(analysis: Analysis, source: Source) -> None:
     frame, found = analysis.data, variables(analysis.data)
+    _spelt_alike(analysis, source, ignore_case="CNSR" in found)
     if "PARAMCD" in found and found["PARAMCD"] not in names(analysis.tree.predictors):
         _one_parameter(frame, found["PARAMCD"])
     keys = [join.on for join in source.spec.join]
@@ -34,6 +37,21 @@ def check(analysis: Analysis, source: Source) -> None:
             _one_row_each(frame, key)
     if "CNSR" in found:
         _censoring(analysis, source, found["CNSR"])
+
+
+def _spelt_alike(analysis: Analysis, source: Source, *, ignore_case: bool) -> None:
+    """A second spelling would make a group of its own, or slip through a filter. Outside ADaM, Aa may not be AA."""
+    filters = [parse_expression(where) for where in (source.spec.where, analysis.where) if where]
+    used = {name for tree in (*filters, analysis.tree.response, analysis.tree.predictors) for name in names(tree)}
+    for name, column in ((name, file[name]) for file in source.files for name in file.columns if name in used):
+        seen: dict[str, str] = {}
+        for value in column.dropna().unique() if pd.api.types.infer_dtype(column) == "string" else ():
+            plain = " ".join(unicodedata.normalize("NFKC", value).split())
+            if (other := seen.setdefault(plain.casefold() if ignore_case else plain, value)) != value:
+                raise InputError(
+                    f"{name} has both {other!a} and {value!a}, which look like one value spelt in two ways. Correct "
+                    f"the file. {_UNLESS_MEANT}"
+                )
 
 
 def _one_parameter(frame: pd.DataFrame, name: str) -> None:

@@ -22,13 +22,14 @@ _SAS = {"ties": "breslow", "reference": "last", "stopping": "gradient", "quantil
 _SAS_LOG_LOG = ("kaplan_meier", "aalen_johansen")
 
 _CHOICES: dict[str, dict[Any, str]] = {
-    "ties": {"efron": "Efron ties", "breslow": "Breslow ties"},
+    "ties": {"efron": "Efron ties", "breslow": "Breslow ties", "exact": "exact ties"},
     "conf_type": {name: f"{name} intervals" for name in ("log", "log-log", "plain", "logit", "arcsin")},
     "reference": {"first": "the first level as reference", "last": "the last level as reference"},
     "quantile_rule": {"r": "R's quantile rule", "sas": "SAS's quantile rule"},
     "past_end": {"carry": "estimates carried past the last time", "missing": "no estimates past the last time"},
     "robust": {True: "the robust variance", False: "the model-based variance"},
-    "stopping": {"loglik": "full convergence", "gradient": "SAS's gradient stopping rule"},
+    "stopping": {"full": "full convergence", "gradient": "SAS's gradient stopping rule"},
+    "weighting": {"logrank": "log-rank weights", "gehan-breslow": "Wilcoxon (Gehan-Breslow) weights"},
     "variance": {"aalen": "Aalen's variance", "jackknife": "the jackknife variance"},
 }
 

@@ -93,7 +93,9 @@ class Source:
         for name, column in self.frame.items():
             if isinstance(column.dtype, pd.CategoricalDtype):
                 emptied = set(column.dropna().unique()) - set(rows[name].dropna().unique())
-                rows[name] = rows[name].cat.remove_categories(list(emptied))
+                rows[name] = rows[name].cat.set_categories(
+                    [each for each in column.cat.categories if each not in emptied]
+                )
         return rows
 
 

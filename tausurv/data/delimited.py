@@ -12,7 +12,7 @@ import pandas as pd
 
 from tausurv.core.errors import InputError, listing
 
-MISSING = ("", "NA", "NaN", "nan", ".", "#N/A", "N/A", "NULL")  # not "None", which is a treatment arm
+MISSING = ("", "NA", "NaN", "nan", ".", "#N/A", "N/A", "n/a", "NULL")  # not "None", which is an arm
 
 _SEPARATORS = ",\t;|"
 _COMMA_NUMBER = r"[-+]?\d*,?\d+(?:[eE][-+]?\d+)?"
@@ -52,6 +52,15 @@ def read_delimited(text: str, decimal: str | None, missing: Sequence[str], *, as
         _refuse_ragged(body, layout)
     empty = [name for name, given in zip(frame, layout.header, strict=True) if not given and frame[name].isna().all()]
     frame = frame.drop(columns=empty).rename(columns=str.strip).dropna(how="all").reset_index(drop=True)
+    firsts = frame.iloc[:, 0]
+    if (
+        len(frame)
+        and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", str(firsts.iloc[-1]))
+        and (firsts == firsts.iloc[-1]).sum() == 1
+    ):
+        raise InputError(
+            f"its last row begins with {firsts.iloc[-1]!r}, and would count as a subject. Remove that row."
+        )
     for name in () if as_text else frame.columns:
         if pd.api.types.infer_dtype(frame[name]) == "string":
             frame[name] = _numbers(frame[name], decimal, missing)

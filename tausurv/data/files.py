@@ -109,13 +109,18 @@ def _sas(path: Path, kind: str, encoding: str) -> pd.DataFrame:
     """Not `pandas.read_sas`, which reads a transport file's 0 as 5.4e-79."""
     import pyreadstat
 
-    # The library takes a transport file that was cut short for a shorter table.
-    if path.stat().st_size % 80 and kind == "xpt":
+    content = path.read_bytes() if kind == "xpt" else b""
+    if len(content) % 80:
         raise InputError("it is cut short, or is no SAS transport file: its size is not a multiple of 80 bytes.")
-    if kind == "xpt" and path.read_bytes().count(b"HEADER RECORD*******MEMB") > 1:
+    if content.count(b"HEADER RECORD*******MEMB") > 1:
         raise InputError("it holds several data sets. Export each to a transport file of its own.")
     read = pyreadstat.read_xport if kind == "xpt" else pyreadstat.read_sas7bdat
-    return read(str(path), encoding=None if encoding == "utf-8-sig" else encoding)[0]
+    frame, meta = read(str(path), encoding=None if encoding == "utf-8-sig" else encoding)
+    # A transport file does not count its rows, and the library takes one that was cut short for a shorter table.
+    end = content.find(b"HEADER RECORD*******OBS") + 80 + len(frame) * sum(meta.variable_storage_width.values())
+    if content[end:].strip(b" \0"):
+        raise InputError("it is cut short in the middle of a row. Copy or export it again.")
+    return frame
 
 
 def _dataset_json(text: str, kind: str) -> pd.DataFrame:
