@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from parity.analysis import Analysis
 from parity.r.live import LiveR
@@ -73,7 +74,7 @@ def _supported(analysis: Analysis) -> bool:
 
 def _case(analysis: Analysis, path: Path) -> Analysis:
     options = {key: value for key, value in analysis.options.items() if key in _SHARED_OPTIONS}
-    changes = {
+    changes: dict[str, Any] = {
         "id": f"{analysis.id}+authors-code",
         "options": options | {"convention": "authors"},
         "note": f"The tables named authors come from running {path.name} now.",
