@@ -50,7 +50,8 @@ def _rule(analysis: Analysis, model: str) -> str | None:
     frame = model_frame(analysis.formula, data, specials=specials, competing=competing, intervals=True, **extras)
     x = frame.design().matrix(frame.variables, frame.n)
     if frame.weights is not None:
-        frame, x = frame.take(frame.weights > 0), x[frame.weights > 0]
+        counted = frame.weights > 0
+        frame, x = frame.take(counted), x[counted]
     x = x[:, np.ptp(x, axis=0) > 0]
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     causes = dict(enumerate(frame.outcome.causes, 1))
@@ -123,4 +124,4 @@ def _direction(gain: Floats, constraints: Floats) -> Floats | None:
     from scipy.optimize import linprog
 
     best = linprog(-gain, constraints, np.zeros(len(constraints)), bounds=(-1, 1))
-    return best.x if best.success and -best.fun > 100 * _SLACK else None
+    return best.x if best.success and gain @ np.asarray(best.x) > 100 * _SLACK else None

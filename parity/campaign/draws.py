@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from parity.analysis import Analysis, plain
 from parity.campaign.sample import Sample
@@ -130,10 +131,83 @@ def mean_cumulative(s: Sample) -> str:
 
 @_drawn()
 def aalen_johansen(s: Sample) -> str:
-    formula = f"{s.response(causes=s.pick(2, 2, 3))} ~ {s.groups()}"
-    s.option("variance", "aalen")
+    formula = f"{s.response(causes=s.pick(2, 2, 3), entry=0.2, most_rows=2_000)} ~ {s.groups()}"
+    if s.delayed:
+        s.columns["subject"] = np.arange(s.n)
+    if s.option("variance", "aalen", "jackknife", "jackknife") != "aalen":
+        s.weights()
+        s.subjects()
+        formula += s.special("cluster", 0.15)
+    s.option("tau", s.time(0.2, 0.7), chance=0.3)
     _limits(s)
     return formula
+
+
+@_drawn()
+def gray_test(s: Sample) -> str:
+    s.option("rho", -1, 0.5, 1, chance=0.35)
+    return f"{s.response(causes=s.pick(2, 2, 3))} ~ {s.groups(2)}{s.special('strata', 0.35)}"
+
+
+@_drawn()
+def multistate(s: Sample) -> str:
+    formula = f"{s.response(causes=s.pick(2, 3), recurrent=0.85, most_rows=600)} ~ {s.groups()}"
+    if s.delayed and s.chance(0.4):  # each row begins in the state that the subject last moved to
+        moves = pd.Series(s.columns["status"]).replace(0, np.nan).groupby(s.columns["subject"])
+        before = moves.ffill().groupby(s.columns["subject"]).shift()
+        s.columns["state"], s.options["istate"] = before.fillna(9).to_numpy(int), "state"
+        s.option("transitions", [[str(a), str(b)] for a in (9, 1, 2, 3) for b in (1, 2, 3)], chance=0.3)
+    s.weights()
+    s.subjects(0.97)
+    s.option("tau", s.time(0.2, 0.7), chance=0.3)
+    _limits(s)
+    return formula + s.special("cluster", 0.15)
+
+
+@_drawn()
+def peterson_bounds(s: Sample) -> str:
+    formula = f"{s.response()} ~ {s.groups()}"
+    s.option("times", s.times())
+    return formula
+
+
+@_drawn()
+def copula_graphic(s: Sample) -> str:
+    formula = f"{s.response(most_rows=600)} ~ {s.groups()}"
+    negative = [] if s.option("copula", "clayton", "gumbel", "frank", chance=0.8) == "gumbel" else [-0.5, -0.2]
+    s.options["kendall_tau"] = s.pick(*negative, 0, 0.1, 0.5, 0.8)
+    s.option("probs", [0.1, 0.5], chance=0.3)
+    _limits(s)
+    return formula
+
+
+@_drawn()
+def sensitivity_envelope(s: Sample) -> str:
+    formula = f"{s.response(most_rows=600)} ~ {s.groups()}"
+    negative = [] if s.option("copula", "clayton", "gumbel", "frank", chance=0.8) == "gumbel" else [[-0.3, 0.3]]
+    s.option("kendall_tau", *negative, [0, 0.8], [0.2, 0.4])
+    s.option("tau", s.time(0.2, 0.7))
+    s.option("times", s.times())
+    return formula
+
+
+def _censoring(s: Sample, most_rows: int) -> str:
+    left = s.response(fitted=True, most_rows=most_rows)
+    s.n_events = s.n - s.n_events  # of the model that is fitted
+    s.option("ties", "efron", "breslow")
+    s.option("probs", [0.1, 0.5], chance=0.3)
+    _limits(s)
+    return f"{left} ~ {s.covariates()}{s.special('strata', 0.3)}"
+
+
+@_drawn(lambda options: ["censoring"])
+def censoring_diagnostic(s: Sample) -> str:
+    return _censoring(s, 2_000)
+
+
+@_drawn(lambda options: ["censoring"])
+def ipcw_kaplan_meier(s: Sample) -> str:
+    return _censoring(s, 200)  # R's reference splits every row at every censoring
 
 
 @_drawn(lambda options: ["cox"])

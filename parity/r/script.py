@@ -74,7 +74,7 @@ def restore_names(tables: dict[str, Columns], analysis: Analysis) -> dict[str, C
     pattern = re.compile("|".join(spelling))
     restore = np.frompyfunc(functools.cache(lambda text: pattern.sub(lambda found: spelling[found[0]], text)), 1, 1)
     return {
-        name: {key: restore(values) if values.dtype == object else values for key, values in table.items()}
+        name: {key: np.asarray(restore(values)) if values.dtype == object else values for key, values in table.items()}
         for name, table in tables.items()
     }
 
