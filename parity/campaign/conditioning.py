@@ -31,7 +31,7 @@ def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
     """The name of the rule that applies, if one does.
 
     A model is "cox", "censoring" (Cox's, of the censoring times), "causes" (Cox's, of each cause), "fine_gray",
-    "additive", or the name of an AFT family.
+    "aalen_additive", or the name of an AFT family.
     """
     try:
         with warnings.catch_warnings():
@@ -61,7 +61,7 @@ def _rule(analysis: Analysis, model: str) -> str | None:
         return next(filter(None, (_partial_likelihood(frame, x, event, exact, linger) for event in events)), None)
     if _nearly_singular(x.T @ x / len(x)):
         return ILL_CONDITIONED
-    return NO_ESTIMATE if model != "additive" and _unbounded(frame, x, model != "exponential") else None
+    return NO_ESTIMATE if model != "aalen_additive" and _unbounded(frame, x, model != "exponential") else None
 
 
 def _nearly_singular(covariance: Floats) -> bool:

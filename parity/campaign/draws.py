@@ -243,7 +243,7 @@ def aft(s: Sample) -> str:
     return formula
 
 
-@_drawn(lambda options: ["additive"])
+@_drawn(lambda options: ["aalen_additive"])
 def aalen_additive(s: Sample) -> str:
     formula = f"{s.response(fitted=True, entry=0.2, most_rows=1_000)} ~ {s.covariates()}"
     s.weights(zeros=0.1)
@@ -283,8 +283,8 @@ def _model_formula(s: Sample, entry: float = 0, strata: float = 0.2, most_rows: 
     return f"{left} ~ {s.covariates()}{s.special('strata', strata, keyword=False)}"
 
 
-def _scored(s: Sample, entry: float = 0) -> str:
-    formula = _model_formula(s, entry)
+def _scored(s: Sample, entry: float = 0, most_rows: int = 1_000) -> str:
+    formula = _model_formula(s, entry, most_rows=most_rows)
     s.option("holdout", 2, 3, 5, chance=0.3 * (s.n_events > 40))
     s.level()
     return formula + _sampling(s, zero_weights=0.04)
@@ -333,3 +333,23 @@ def standardize(s: Sample) -> str:
     s.weights(zeros=0.04)
     s.level()
     return f"{formula} + {s.options['treatment']}{s.special('cluster', 0.15, term=False)}"
+
+
+@_drawn(lambda options: [*_model(options), *["censoring"] * (options.get("censoring") == "cox")])
+def explained_variation(s: Sample) -> str:
+    if s.chance(0.6):
+        formula = _scored(s, entry=0.2, most_rows=200)
+        s.option("censoring", "kaplan_meier", "cox", "none", chance=0.4)
+        s.option("transitions", True, chance=0.5 * ("strata" in formula))
+        if "model" not in s.options and "strata" not in formula and s.chance(0.15):
+            s.options = {"model": "aalen_additive", "bandwidth": s.pick(0.1, 0.25, 0.5)}
+    else:
+        formula = f"{s.response(entry=0.2, recurrent=0.15, most_rows=200)} ~ 1{s.special('strata', 0.3)}{_sampling(s)}"
+        s.columns["score"], s.options["risk"] = np.round(s.columns["x"], s.pick(0, 1, 12)), "score"
+        s.options.pop("robust", None)
+        s.option("censoring", "kaplan_meier", "recurrent", "none", chance=0.4)
+        if "strata" not in formula + "".join(s.options) and s.chance(0.15):
+            s.options |= {"istate": s.factor("state"), "transitions": True}
+    s.option("convention", "definition", "authors", chance=0.3)
+    s.option("variance", "model", "jackknife", "jackknife", chance=0.4)
+    return formula

@@ -106,7 +106,7 @@ def test_a_case_survives_its_plan_and_csv(drawn):
         ("cox", "I(time - 3 * x)", None),
         ("weibull", "log(time)", NO_ESTIMATE),  # the fit is perfect, so the scale goes to 0
         ("exponential", "log(time)", None),
-        ("additive", "eventless", None),
+        ("aalen_additive", "eventless", None),
     ],
 )
 def test_the_rules(model, right, expected):
