@@ -1,4 +1,4 @@
-frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }})
+frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %})
 groups <- groups_of(formula, frame)
 y <- aeqSurv(model.response(frame))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
@@ -35,7 +35,21 @@ result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
   call <- fit$call
   call[c("formula", "data", "weights", "id", "robust")] <- list(y[groups == g] ~ 1, quote(own), quote(w), quote(subject), robust)
   call$cluster <- if (robust) quote(unit)
-  read(mend(eval(call)), g)
+  fit <- eval(call)
+#% if weights
+  # With id, the robust variance can go wrong in weighted clusters (known difference weighted-clusters). So it
+  # is taken from the same call without id, and also compared as it is.
+  with_id <- read(mend(fit), g)$curve[c("group", "time", "std_err")]
+  if (robust) {
+    call$id <- NULL
+    without <- eval(call)
+    parts <- intersect(c("std.err", "std.chaz", "lower", "upper"), names(fit))
+    fit[parts] <- lapply(unclass(without)[parts], `[`, match(fit$time, without$time))
+  }
+  c(read(mend(fit), g), list(with_id = with_id))
+#% else
+  read(mend(fit), g)
+#% endif
 })))
 result$one_call <- list(group = levels(groups), n_event = rbind(summary(fit, rmean = "none")$table)[, "events"],
                         n_times = if (is.null(fit$strata)) length(fit$time) else fit$strata)

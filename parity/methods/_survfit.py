@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from parity.analysis import Analysis
 from parity.known import Known
@@ -13,9 +14,9 @@ from parity.methods._curves import curve_tables, read_curve
 from parity.quantities import Columns, Output, Quantity, Table
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
-from tausurv.core.arrays import Bools
+from tausurv.core.arrays import Bools, Ints
 from tausurv.curves.curve import QUARTILES, Curve
-from tausurv.curves.life_table import continued, life_table
+from tausurv.curves.life_table import LifeTable, continued, life_table
 from tausurv.data.frame import model_frame
 
 EXTRAS = {"times": None, "probs": QUARTILES}
@@ -49,13 +50,19 @@ LATER_ENTRANTS = Known(
 )
 
 
-def _loses_events(analysis: Analysis, ours: Output, theirs: Output) -> bool:
-    """We have every event in the rows, and R has exactly the times and the events that the description leaves it."""
+def _subjects(analysis: Analysis) -> tuple[LifeTable, Ints]:
     columns = {key: analysis.options.get(key) for key in ("weights", "cluster", "id")}
     with warnings.catch_warnings(action="ignore"):
-        frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), **columns)
-    sets, subject = life_table(frame).sets, frame.codes("id")
+        frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), competing=False, **columns)
+    subject = frame.codes("id")
     assert subject is not None
+    return life_table(frame), subject
+
+
+def _loses_events(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """We have every event in the rows, and R has exactly the times and the events that the description leaves it."""
+    table, subject = _subjects(analysis)
+    sets = table.sets
     ends, events = ~continued(sets, subject), sets.status * (1.0 if sets.weight is None else sets.weight)
 
     def has(side: Output, listed: Bools) -> bool:
@@ -112,7 +119,7 @@ RESIDUE = Known(
     KnownDifference(
         id="rounding-residue",
         title="R leaves rounding error where the value is exactly 0",
-        condition="Weights or a robust variance, where survival reaches 0, a risk set empties or all influences cancel.",
+        condition="Weights or a robust variance, where survival reaches 0, a risk set empties or influences cancel.",
         cause="R's sums leave about 1e-16, of either sign, in the estimate, its standard error or the weight at "
         "risk. Whether its limits are then missing depends on that residue, and so do quantiles read from them. "
         "tausurv gives 0.",
@@ -129,7 +136,49 @@ def _leaves_weight_behind(analysis: Analysis, ours: Output, theirs: Output) -> b
     return bool(np.isclose(a, b, CLOSED_FORM, 1e-14 * a.max() * (a == 0)).all())
 
 
-KNOWN = (LATER_ENTRANTS, LOST_EVENTS, RESIDUE, Known(RESIDUE.description, ("curve.n_risk",), _leaves_weight_behind))
+def _follows_an_omitted_time(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """R's two calls differ only after a row that goes on without an event, in a cluster of unequal subjects."""
+    table, subject = _subjects(analysis)
+    sets, with_id, curve = table.sets, theirs.tables["with_id"], theirs.tables["curve"]
+    rows = pd.DataFrame({"unit": table.frame.units, "weight": table.frame.weights, "subject": subject})
+    varies = (rows.groupby("unit").transform("nunique") > 1).all(axis=1).to_numpy()[sets.order]
+    changes = np.where(continued(sets, subject) & (sets.status == 0) & varies, sets.time[sets.exit], np.inf)
+    since = np.minimum.reduceat(changes, sets.first[sets.bounds[:-1]])[pd.factorize(curve["group"])[0]]
+    alike = np.isclose(with_id["std_err"], curve["std_err"], CLOSED_FORM, 1e-14, True)
+    return not alike.all() and bool((alike | (curve["time"] > since)).all())
+
+
+WEIGHTED_CLUSTERS = Known(
+    KnownDifference(
+        id="weighted-clusters",
+        title="survfit's robust variance can be wrong with id, clusters and weights together",
+        condition="(start, stop] rows with id, a cluster of several subjects with unequal weights, and in it a row "
+        "that goes on into the subject's next without an event.",
+        cause="With id, survfit leaves the end of such a row out of its table. From then on its robust variance can "
+        "differ from that of the same call without id.",
+        proof="tausurv matches survfit called with cluster and without id. A single cluster's influence is 0, but for "
+        "the rows (0, 46], (46, 48+], (48, 64+] of one subject and (44, 56], (56, 63] of another, with weights 1, 2, 1 "
+        "and 1, 3, survfit with id gives std.chaz = 0.4375.",
+    ),
+    ("with_id.std_err",),
+    _follows_an_omitted_time,
+)
+
+
+def _has_residue_with_id(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    a, b = (side.tables["with_id"]["std_err"] for side in (ours, theirs))
+    residue = is_residue(ours.tables["curve"], theirs.tables["curve"] | {"std_err": b})
+    return bool((np.isclose(a, b, CLOSED_FORM, 0, True) | residue).all())
+
+
+KNOWN = (
+    LATER_ENTRANTS,
+    LOST_EVENTS,
+    WEIGHTED_CLUSTERS,
+    Known(RESIDUE.description, ("with_id.std_err",), _has_residue_with_id),
+    RESIDUE,
+    Known(RESIDUE.description, ("curve.n_risk",), _leaves_weight_behind),
+)
 
 
 def survival_tables(
@@ -143,6 +192,8 @@ def survival_tables(
     if settings["id"] and analysis.delayed:
         totals = {"n_event": tables["curve"].quantities["n_event"], "n_times": Quantity()}
         tables["one_call"] = Table(("group",), totals, show=True)
+        if settings["weights"]:
+            tables["with_id"] = Table(("group", "time"), {"std_err": values["std_err"]})
     return tables
 
 
@@ -153,4 +204,6 @@ def read_survival(fit: Curve, settings: Settings) -> dict[str, Any]:
     if settings["id"] and fit.delayed:
         events = tables["curve"].groupby("group", observed=True, as_index=False)["n_event"]
         tables["one_call"] = events.agg(n_event="sum", n_times="size")
+        if settings["weights"]:
+            tables["with_id"] = tables["curve"][["group", "time", "std_err"]]
     return tables

@@ -1,5 +1,6 @@
 formula <- {{ formula }}
-fit <- {% if id and analysis.delayed %}suppressWarnings({% endif %}survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }},
+#% include "_cluster_term.R"
+fit <- {% if id and analysis.delayed %}suppressWarnings({% endif %}survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %},
                conf.type = {{ conf_type }}, conf.int = {{ conf_level }}){% if id and analysis.delayed %}){% endif %}
 values <- function(s) {
   n <- length(s$time)

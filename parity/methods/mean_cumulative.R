@@ -1,5 +1,6 @@
 formula <- {{ formula }}
-fit <- survfit(formula, data = d{{ given("weights", "cluster", "id") }}, robust = TRUE, conf.type = "none")
+#% include "_cluster_term.R"
+fit <- survfit(formula, data = d{{ given("weights", "cluster", "id") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %}, robust = TRUE, conf.type = "none")
 # survfit has no limits for its cumhaz, so they are derived from it and its standard error.
 values <- function(s) {
   width <- qnorm((1 + {{ conf_level }}) / 2) * s$std.chaz

@@ -30,21 +30,20 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     limit = Quantity(CLOSED_FORM, one, "derived")  # the log of a probability is only as exact as 1 is
     values = {"estimate": value, "std_err": value, "lower": limit, "upper": limit}
     tables = survival_tables("Cumulative hazard", analysis, settings, values)
-    if _may_be_robust(settings):
+    if _may_be_mended(settings):
         tables["as_printed"] = Table(("group",), {"lower": limit, "upper": limit})
     return tables
 
 
 def read(fit: NelsonAalen, settings: Settings) -> dict[str, Any]:
     tables = read_survival(fit, settings)
-    if _may_be_robust(settings):
+    if _may_be_mended(settings):
         tables["as_printed"] = tables["curve"].drop_duplicates("group", keep="last")[["group", "lower", "upper"]]
     return tables
 
 
-def _may_be_robust(settings: Settings) -> bool:
-    chosen = any(settings[key] for key in ("weights", "cluster", "id", "robust"))
-    return chosen and settings["ties"] == "breslow" and settings["conf_type"] != "none"
+def _may_be_mended(settings: Settings) -> bool:
+    return settings["ties"] == "breslow" and settings["conf_type"] != "none"
 
 
 def _takes_wrong_scale(analysis: Analysis, ours: Output, theirs: Output) -> bool:

@@ -15,10 +15,20 @@ pytestmark = pytest.mark.live
 
 CGD, AML, VETERAN = (ts.datasets.load(name) for name in ("cgd", "aml", "veteran"))
 LATE = pd.DataFrame({"start": [0, 1], "stop": [2, 3], "status": 1})
+REWEIGHTED = pd.DataFrame(
+    [(1, 0, 46, 1, 1), (1, 46, 48, 0, 2), (1, 48, 64, 0, 1), (2, 44, 56, 1, 1), (2, 56, 63, 1, 3)],
+    columns=["id", "start", "stop", "status", "w"],
+).assign(centre=1)
 PLAIN, ROWS = "Surv(time, status) ~ 1", "Surv(tstart, tstop, status) ~ treat"
 CASES = {
     "lost-events": ("mean_cumulative", ROWS, CGD, {"id": "id"}),
     "at-risk-between-exits": ("kaplan_meier", "Surv(start, stop, status) ~ 1", LATE, {"times": [0.5]}),
+    "weighted-clusters": (
+        "mean_cumulative",
+        "Surv(start, stop, status) ~ cluster(centre)",
+        REWEIGHTED,
+        {"id": "id", "weights": "w"},
+    ),
     "robust-hazard-limits": ("nelson_aalen", PLAIN, AML, {"robust": True}),
     "weightless-risk-set": ("nelson_aalen", PLAIN, AML, {"ties": "efron", "weights": 1.0 * (AML["time"] < 45)}),
     "rounding-residue": ("nelson_aalen", PLAIN, AML, {"ties": "efron", "cluster": 0 * AML["time"]}),
