@@ -96,7 +96,7 @@ def _end_point(km: Checked, arms: list[str], others: Sequence[Checked]) -> Effic
 
 def _title(analysis: Analysis) -> str:
     column = variables(analysis.data).get("PARAM")
-    labels = analysis.data[column].dropna().unique() if column else ()
+    labels = list(analysis.data[column].dropna().unique()) if column else []
     return str(labels[0]) if len(labels) == 1 else deparse(analysis.tree.response)
 
 

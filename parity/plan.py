@@ -113,7 +113,7 @@ def parse_plan(content: bytes, path: Path) -> Plan:
             conventions=spec.conventions,
             tolerances=spec.acceptance.tolerances,
             waivers=[f"The ADaM checks are off for {each.id}." for each in spec.analysis if not each.adam_checks],
-            claims=spec.outside and read_claims(spec.outside, path.parent),
+            claims=read_claims(spec.outside, path.parent) if spec.outside else None,
         )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -52,7 +52,7 @@ def starter(data: Path, plan: Path, reading: dict[str, str]) -> Starter:
     """`reading` holds the options, such as `encoding`, that the file needs."""
     folder = plan.parent
     keys: dict[str, Any] = {"path": Path(os.path.relpath(data.resolve(), folder.resolve())).as_posix(), **reading}
-    frame = load(None, DataSpec(**keys | {"path": str(data)}), Path()).frame
+    frame = load(None, DataSpec.model_validate(keys | {"path": str(data)}), Path()).frame
     if not {"AVAL", "CNSR"} <= (found := variables(frame)).keys():
         return _template(frame, data, keys)
     if not found.keys() & _ARMS and "USUBJID" in found and (adsl := _adsl_beside(data)):
@@ -78,7 +78,7 @@ def _efficacy(frame: pd.DataFrame, data: Path, plan: Path, keys: dict[str, Any])
         keys["where"] = _is(code, parts[0][0])
     if arm:
         keys["levels"] = {arm: _levels(frame, arm)}
-    titles = frame[found["PARAM"]].dropna().unique() if "PARAM" in found else ()
+    titles = list(frame[found["PARAM"]].dropna().unique()) if "PARAM" in found else []
     head = _HEAD.format(title=_toml(str(titles[0]) if len(titles) == 1 else f"Time-to-event analyses of {data.name}"))
     head += "\n[data]\n" + _lines(keys)
     head += "# The first level is the reference arm.\n" if arm else ""

@@ -55,8 +55,13 @@ def _worst(verdicts: Iterable[str]) -> RunVerdict:
 
 def _of_the_run(evidence: Evidence, dossier: Dossier) -> Iterator[Requirement]:
     def requirement(name: str, text: str, faults: int, checked: int, finding: str) -> Requirement:
-        outcome = "fail" if faults else "pass" if checked else "not-checked"
-        return Requirement(id=RUN_PREFIX + name, text=text, cases=[], verdict=outcome, finding=finding)
+        return Requirement(
+            id=RUN_PREFIX + name,
+            text=text,
+            cases=[],
+            verdict="fail" if faults else "pass" if checked else "not-checked",
+            finding=finding,
+        )
 
     files = dossier.installation
     yield requirement(
