@@ -69,7 +69,8 @@ def _supported(analysis: Analysis) -> bool:
         return False
     terms = expand(analysis.tree, tuple(analysis.columns))
     special = any(terms.special(function) for function in ("strata", "cluster", "offset"))
-    return not special and options.get("dist") != "gengamma"
+    beyond_survreg = options.get("model") == "aft" and (analysis.delayed or options.get("dist") == "gengamma")
+    return not special and not beyond_survreg
 
 
 def _case(analysis: Analysis, path: Path) -> Analysis:

@@ -9,7 +9,11 @@ Gmat <- sapply(times, G)[{% if censoring == "cox" %}sorting{% else %}1{% endif %
 sorting <- seq_len(n)
 #% endif
 complete <- d[rownames(frame)[sorting], , drop = FALSE]
+#% if model == "aalen_additive"
+theirs <- aareg({{ formula }}, data = complete, x = TRUE, y = TRUE)
+#% else
 theirs <- update(fit, data = complete, x = TRUE, y = TRUE, model = FALSE)
+#% endif
 result <- authors$re(theirs{% if censoring %}, Gmat = Gmat{% endif %})
 values <- function(from, names) sapply(names, function(name) if (length(from[[name]])) from[[name]] else NA, simplify = FALSE)
 #% if model == "aalen_additive"

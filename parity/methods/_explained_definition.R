@@ -2,11 +2,9 @@
 #% if kind == "aalen_additive"
 steps <- rowsum(fit$coefficient[, -1, drop = FALSE], fit$times)
 fitted <- unique(fit$times)
-events <- local({ y <- aeqSurv(fit$model[[1]]); y[y[, ncol(y)] == 1, ncol(y) - 1] })
-horizon <- min(Inf, events[events > max(fitted)])
 score_at <- function(t) {
 #% if authors
-  slope <- steps[max(findInterval(t, fitted), 1), ] * (t < horizon)
+  slope <- steps[max(findInterval(t, fitted), 1), ] * (t < fit$horizon)
 #% else
   apart <- seq_along(fitted) - max(findInterval(t, fitted), 1)
   kernel <- pmax(1 - (apart / max({{ bandwidth }} * length(fitted), 2))^2, 0) * (apart != 0)
@@ -29,7 +27,8 @@ method <- if ({{ authors }} || (is.null(model.weights(frame)) && !repeated)) "mo
 #% if kind == "aft"
 hazard <- function(t) {
   z <- (log(max(t, 0)) - lp) / fit$scale
-  switch({{ dist }}, lognormal = -pnorm(-z, log.p = TRUE), loglogistic = -plogis(-z, log.p = TRUE), exp(z))
+  switch({{ dist }}, lognormal = -pnorm(-z, log.p = TRUE), loglogistic = -plogis(-z, log.p = TRUE),
+         gengamma = -flexsurv::pgengamma(exp(z), 0, 1, fit$shape, lower.tail = FALSE, log.p = TRUE), exp(z))
 }
 #% endif
 

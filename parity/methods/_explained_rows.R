@@ -36,7 +36,11 @@ own <- model.frame(terms(fit$model), d[rownames(frame), , drop = FALSE], xlev = 
 #% if kind == "aalen_additive"
 x <- model.matrix(terms(fit$model), own)[, -1, drop = FALSE]
 #% else
+#% if by_likelihood
+x <- model.matrix(terms(fit$model), own)[, names(coef(fit)), drop = FALSE]
+#% else
 x <- model.matrix(fit, own)
+#% endif
 lp <- c(x %*% replace(coef(fit), is.na(coef(fit)), 0)) + if (is.null(model.offset(own))) 0 else model.offset(own)
 eta <- {% if kind == "aft" %}-{% endif %}lp
 #% endif

@@ -201,6 +201,8 @@ def _sums(ranking: Ranking, fit: Model | None, sample: Sample, method: str) -> t
     n_event = ranking.counts.n_event[events := ranking.counts.n_event > 0]
     if method == "model" and isinstance(fit, Aft):
         steps = HazardSteps(fit, sample.rows, sets.time[events])
+        if callable(ranking.observed):  # quadratic anyway, and the result must not hold the user's matrix
+            return (sums := rank_sums(ranking, steps)), sums.expected[:, events]
         if fit.dist not in ("exponential", "weibull"):
             return rank_sums(ranking, equal), Deferred(ranking, steps)
         relative, baseline = steps.factors()

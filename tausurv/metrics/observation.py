@@ -8,6 +8,7 @@ import numpy as np
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
+from tausurv.curves.life_table import overlapping
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Surv
 from tausurv.metrics.over_time import Sample, given_matrix, some_rows
@@ -77,14 +78,8 @@ def _share_observed(sample: Sample) -> Floats:
 
 def _recurrent(sample: Sample) -> bool:
     """Whether a unit has several events, on rows that follow one another as one subject's do."""
-    outcome, units = sample.outcome, sample.rows.clusters
-    if outcome.start is None or units is None or not sample.repeated_events:
-        return False
-    sets = sample.sets
-    assert sets.start is not None
-    units, stop = units[sets.order], sets.time[sets.exit]
-    order = np.lexsort((stop, units))
-    return not ((np.diff(units[order]) == 0) & (sets.start[order][1:] < stop[order][:-1])).any()
+    units = sample.rows.clusters
+    return units is not None and sample.repeated_events and not overlapping(sample.sets, units)
 
 
 def _given(values: Any, sample: Sample) -> Floats | OverTime:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -95,23 +95,30 @@ def additive_score(fit: AalenAdditive, rows: Rows, bandwidth: float | None) -> O
     An increment was fitted to the very event that it would rank, so the smooth at a time leaves that time out. The
     kernel is Epanechnikov's, over the order of the event times, and weights each by its number at risk.
     """
-    slopes = fit.increments[:, 1:]
-    if bandwidth is not None:
-        reach = max(bandwidth * len(slopes), 2.0)
-        offsets = np.arange(-len(slopes) + 1, len(slopes))
-        offsets = offsets[np.abs(offsets) < reach]
-        kernel, begin = (1 - (offsets / reach) ** 2) * (offsets != 0), len(offsets) // 2
-        weighted = (slopes * fit.steps.n_risk[:, None]).T
-        slopes = np.array([np.convolve(each, kernel)[begin : begin + len(slopes)] for each in weighted]).T
-    patterns, pattern = np.unique(rows.x, axis=0, return_inverse=True)
+
+    @cache  # at the first call, so that data past the limit is refused before this work
+    def prepared() -> tuple[Floats, Floats, Ints]:
+        slopes = fit.increments[:, 1:]
+        if bandwidth is not None:
+            slopes = _smooth(slopes * fit.steps.n_risk[:, None], max(bandwidth * len(slopes), 2.0))
+        return slopes, *np.unique(rows.x, axis=0, return_inverse=True)
 
     def score(index: Ints, times: Floats) -> Floats:
+        slopes, patterns, pattern = prepared()
         latest = (np.searchsorted(fit.time, times, "right") - 1).clip(min=0)
         known = np.ones(len(times)) if bandwidth is not None else times < fit.horizon
         # Each pattern is multiplied once, so that equal rows tie exactly.
         return (patterns @ (slopes[latest].T * known))[pattern.ravel()[index]]
 
     return score
+
+
+def _smooth(lines: Floats, reach: float) -> Floats:
+    """For each line, the sum of the others with Epanechnikov's weights."""
+    offsets = np.arange(-len(lines) + 1, len(lines))
+    offsets = offsets[np.abs(offsets) < reach]
+    kernel, begin = (1 - (offsets / reach) ** 2) * (offsets != 0), len(offsets) // 2
+    return np.array([np.convolve(column, kernel)[begin : begin + len(lines)] for column in lines.T]).T
 
 
 @dataclass(frozen=True, eq=False)

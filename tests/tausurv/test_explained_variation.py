@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import tausurv as ts
+from tausurv.core.progress import track
 from tausurv.data.datasets import FIXTURES
 from tausurv.metrics import explained, rank_sums
 
@@ -141,6 +142,24 @@ def test_a_quadratic_standard_error_waits_until_it_is_asked_for(lung, monkeypatc
         with pytest.raises(ts.InputError, match="jackknife"):
             result.cumulative()
     assert f"{result.std_err:.5g}" in repr(result)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_is_shown_only_on_a_terminal(terminal, monkeypatch, capsys):
+    monkeypatch.setattr("rich.console.Console.is_terminal", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(track([1, 2], "Ranking", slow=True)) == [1, 2]
+    assert ("Ranking" in capsys.readouterr().err) == terminal
+
+
+def test_subjects_can_be_given_beside_a_fit(lung):
+    pieces = split(lung, [180])
+    formula = "Surv(start, stop, event) ~ age + ph.ecog"
+    inside = ts.explained_variation(ts.cox(formula, pieces, id="id"), variance="jackknife")
+    beside = ts.explained_variation(fit := ts.cox(formula, pieces), id=pieces.id, variance="jackknife")
+    assert beside.std_err == pytest.approx(inside.std_err, rel=1e-12)
+    with pytest.raises(ts.InputError, match="must be an array"):
+        ts.explained_variation(fit, id="id")
 
 
 @pytest.mark.parametrize(
