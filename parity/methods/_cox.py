@@ -5,13 +5,43 @@ from typing import Any
 
 import numpy as np
 
+from parity.analysis import Analysis
+from parity.known import Known
 from parity.method import Settings
 from parity.methods._regression import read_regression, regression_tables
-from parity.quantities import Quantity, Table, one
+from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import FIT
+from reports.evidence import KnownDifference
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
+from tausurv.data.columns import Factor
+from tausurv.data.recipe import Rows
 from tausurv.models.regression import Regression
+
+
+_AT_THE_START = ("fit.loglik_null", "fit.n_events", "rows.n", "rows.n_dropped", "means.mean")
+
+
+def no_maximum(declared: Mapping[str, Table]) -> Known:
+    """It covers what depends on where iteration stopped."""
+    names = [*declared, *(f"{name}.{each}" for name, table in declared.items() for each in table.quantities)]
+    description = KnownDifference(
+        id="no-finite-maximum",
+        title="The partial likelihood has no maximum, and the two sides stop at different places",
+        condition="Both sides warn, tausurv reports an infinite coefficient, and its log-likelihood is not below R's.",
+        cause="When covariates order the events perfectly, the likelihood rises for ever. R then runs out of "
+        "iterations, overflows, or reports such a coefficient as aliased. Neither side's estimates mean anything.",
+        proof="With times 1, 2, 3, all events, and x = 3, 2, 1, each term of the partial likelihood rises to 1 as "
+        "the coefficient grows, and no finite coefficient attains that.",
+    )
+    return Known(description, tuple(name for name in names if name not in _AT_THE_START), _runs_away)
+
+
+def _runs_away(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    infinite = np.isinf(ours.tables["coefficients"]["estimate"]).any()
+    said = any("infinite" in warning or "did not converge" in warning for warning in theirs.warnings)
+    lower = ours.tables["fit"]["loglik"][0] < theirs.tables["fit"]["loglik"][0] - np.sqrt(FIT)
+    return bool(infinite and said and not lower)
 
 
 def fit_tables() -> dict[str, Table]:
@@ -24,9 +54,13 @@ def read_fit(fit: Regression) -> dict[str, Any]:
     return read_regression(fit) | {"fit": summary}
 
 
-def chosen_rows(position: Ints) -> Ints:
-    """The rows whose curves are compared: the first, middle and last of those used."""
-    return np.unique(position[[0, (len(position) - 1) // 2, -1]])
+def chosen_rows(fit: Regression) -> tuple[Rows, Ints]:
+    """The rows whose curves are compared, which are the first, middle and last of those used; and their positions."""
+    rows = fit.rows()
+    k = np.unique([0, (rows.n - 1) // 2, rows.n - 1])
+    strata = None if rows.strata is None else Factor(rows.strata.values[k], rows.strata.levels)
+    offset = None if rows.offset is None else rows.offset[k]
+    return Rows(rows.x[k], offset, strata, np.arange(len(k)), len(k)), rows.position[k]
 
 
 def chosen_times(event_times: Floats, settings: Settings) -> Floats:

@@ -1,3 +1,4 @@
+if (fit$nevent == 0) stop("there are no events, and coxph has estimated nothing")
 term <- as.character(names(coef(fit)))
 named <- sub(";.*", "", grep("may be infinite", warnings_so_far(), value = TRUE))
 infinite <- seq_along(term) %in% unlist(regmatches(named, gregexpr("[0-9]+", named)))

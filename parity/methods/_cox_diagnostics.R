@@ -9,12 +9,15 @@ out$means <- list(term = term, mean = as.numeric(fit$means))
 out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
   list(row = kept - 1, martingale = residuals(fit), deviance = suppressWarnings(residuals(fit, "deviance")))
 out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas") else
-  list(column = rep(seq_along(term), each = fit$n), score = as.numeric(residuals(fit, "score")),
+  list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(fit, "score")),
        dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")))
 #% if small
+# R's scaling fails on a single event.
+scaled_schoenfeld <- function() if (fit$nevent > 1) residuals(fit, "scaledsch") else
+  coef(fit) + residuals(fit, "schoenfeld") %*% if (robust) fit$naive.var else fit$var
 out$schoenfeld <- if (!scored) empty("column", "row", "residual", "scaled") else
   list(column = rep(seq_along(term), each = length(events)), row = rep(kept[events] - 1, length(term)),
-       residual = as.numeric(residuals(fit, "schoenfeld")), scaled = by_column(residuals(fit, "scaledsch")))
+       residual = by_column(residuals(fit, "schoenfeld")), scaled = by_column(scaled_schoenfeld()))
 
 out$anova <- empty("term", "loglik", "statistic", "df", "p_value")
 if (settled && !robust && length(columns)) {
@@ -55,24 +58,35 @@ if (settled) {
 
   model <- from_matrix()
   if (length(columns)) model$fit[c("var", "means")] <- list(fit$var[!aliased, !aliased, drop = FALSE], fit$means[!aliased])
-  base <- basehaz(model$fit)
-  at_zero <- basehaz(model$fit, centered = FALSE)$hazard
+  base <- suppressWarnings(basehaz(model$fit)) # it warns of a stratum with a single time
+  at_zero <- suppressWarnings(basehaz(model$fit, centered = FALSE))$hazard
   out$baseline <- list(stratum = if (is.null(base$strata)) rep(1, nrow(base)) else as.integer(base$strata), time = base$time,
                        estimate = base$hazard, at_zero = ifelse(base$hazard == 0, 0, at_zero))
 
   curves <- lapply(chosen, function(i) {
-    survfit(model$fit, model$data[i, , drop = FALSE], conf.int = {{ conf_level }}, conf.type = {{ conf_type }})
+    # survfit raises the curve at the means to a power, and that curve can underflow. So the row stands in for the means.
+    model$fit$means[] <- model$fit$x[i, ]
+    suppressWarnings(survfit(model$fit, model$data[i, , drop = FALSE], conf.int = {{ conf_level }}, conf.type = {{ conf_type }}))
   })
-  at <- lapply(curves, summary, times = times, extend = TRUE)
-  value <- function(name) unlist(lapply(at, function(each) if (is.null(each[[name]])) NA * times else each[[name]]))
+  value <- function(name, before) unlist(lapply(curves, function(curve) {
+    if (is.null(curve[[name]])) NA * times else c(before, curve[[name]])[1 + findInterval(times, curve$time)]
+  }))
+  survival <- value("surv", 1)
+  hazard <- value("cumhaz", 0)
+  error <- value("std.chaz", 0)
+  first_limit <- if ({{ conf_type }} == "arcsin") NA else 1 # as wherever the curve is 1
+  lower <- value("lower", first_limit)
+  upper <- value("upper", first_limit)
   key <- list(row = rep(kept[chosen] - 1, each = length(times)), time = rep(times, length(chosen)))
-  out$survival <- c(key, list(estimate = value("surv"), std_err = value("std.err"), lower = value("lower"), upper = value("upper")))
+  out$survival <- c(key, list(estimate = survival, std_err = survival * error, lower = lower, upper = upper))
 #% if conf_type == "log"
-  width <- qnorm((1 + {{ conf_level }}) / 2) * value("std.chaz")
-  limits <- list(lower = pmax(value("cumhaz") - width, 0), upper = value("cumhaz") + width)
+  width <- qnorm((1 + {{ conf_level }}) / 2) * error
+  limits <- list(lower = pmax(hazard - width, 0), upper = hazard + width)
 #% else
-  limits <- list(lower = -log(value("upper")), upper = -log(value("lower")))
+  limits <- lapply(c(lower = 1, upper = -1), function(side) {
+    -log(normal_limit(survival, survival * error, side, {{ conf_type }}, {{ conf_level }}))
+  })
 #% endif
-  out$cumulative_hazard <- c(key, list(estimate = value("cumhaz"), std_err = value("std.chaz")), limits)
+  out$cumulative_hazard <- c(key, list(estimate = hazard, std_err = error), limits)
   out$median <- list(row = kept[chosen] - 1, estimate = suppressWarnings(sapply(curves, quantile, 0.5, conf.int = FALSE)))
 }

@@ -6,8 +6,13 @@ chi_square <- function(key, statistic, df) {
   statistic <- pmax(as.numeric(statistic), 0)
   c(key, list(statistic = statistic, df = df, p_value = ifelse(df > 0, pchisq(statistic, df, lower.tail = FALSE), NA)))
 }
-wald <- function(k) coxph.wtest(fit$var[k, k, drop = FALSE], coef(fit)[k], cox_control$toler.chol)
-full_rank <- function(k) if (settled && wald(k)$df == length(k)) wald(k)$test else NA
+# coxph.wtest drops a coefficient whose variance is tiny beside another's, so it gets them in units of their errors.
+quadratic_form <- function(vector, variance) {
+  if (!all(diag(variance) > 0)) return(NA)
+  test <- coxph.wtest(cov2cor(variance), vector / sqrt(diag(variance)), 1e-12)
+  if (test$df == length(vector)) test$test else NA
+}
+wald <- function(k) if (settled) quadratic_form(coef(fit)[k], fit$var[k, k, drop = FALSE]) else NA
 
 # The same model from its matrix, one variable per term, for what R's functions refuse or misread in a formula fit:
 # covariates of very unlike sizes (cox.zph), some interactions and transformations (survfit), and weights (anova).
@@ -30,22 +35,17 @@ from_matrix <- function(n_terms = length(columns), unit = rep(1, length(term)), 
 
 statistic <- c(likelihood_ratio = 0, wald = 0, score = 0)
 if (length(columns)) {
-  statistic <- c(likelihood_ratio = s$logtest[["test"]], wald = if (is.na(full_rank(which(!aliased)))) NA else unname(fit$wald.test),
-                 score = fit$score)
-  if (robust) {
-    # R's own robust score test leaves out an offset, so with one it comes from R's score residuals at 0.
-    robust_score <- fit$rscore
-    if (any(frame$o != 0)) {
-      at_zero <- modifyList(fit, list(linear.predictors = frame$o - mean(frame$o)))
-      units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(kept))[[1]]
-      u <- rowsum(residuals(at_zero, "score", weighted = TRUE), units)
-      robust_score <- coxph.wtest(crossprod(u), colSums(u), cox_control$toler.chol)$test
-    }
-    statistic[["robust_score"]] <- robust_score
-  }
+  statistic <- c(likelihood_ratio = s$logtest[["test"]], wald = wald(which(!aliased)), score = fit$score)
+}
+if (robust && length(columns)) {
+  # From the score residuals at 0, since the fit's own robust score test leaves out an offset.
+  at_zero <- modifyList(fit, list(linear.predictors = frame$o - mean(frame$o)))
+  units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(kept))[[1]]
+  u <- rowsum(residuals(at_zero, "score", weighted = TRUE), units)[, !aliased, drop = FALSE]
+  statistic[["robust_score"]] <- quadratic_form(colSums(u), crossprod(u))
 }
 out$tests <- chi_square(list(test = names(statistic)), statistic, rep(sum(!aliased), length(statistic)))
-out$term_tests <- chi_square(list(term = as.character(names(columns))), sapply(columns, full_rank), lengths(columns))
+out$term_tests <- chi_square(list(term = as.character(names(columns))), sapply(columns, wald), lengths(columns))
 
 zph <- NULL
 if (settled && length(columns)) {
@@ -54,6 +54,7 @@ if (settled && length(columns)) {
     unit <<- apply(fit$x, 2, sd)
     tryCatch(cox.zph(from_matrix(unit = unit)$fit, {{ ph_transform }}), error = function(e) NULL)
   })
+  if (anyNA(zph$table)) zph <- NULL
 }
 out$ph_test <- if (is.null(zph)) empty("term", "statistic", "df", "p_value") else
   list(term = c(names(columns), "GLOBAL"), statistic = zph$table[, "chisq"], df = zph$table[, "df"], p_value = zph$table[, "p"])

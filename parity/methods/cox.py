@@ -4,12 +4,11 @@ import contextlib
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
-from parity.methods._cox import chosen_rows, chosen_times, empty_tables, fit_tables, read_fit
+from parity.methods._cox import chosen_rows, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
 from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
 from reports.evidence import Basis
@@ -120,26 +119,32 @@ def _residuals(fit: Cox, *, with_schoenfeld: bool) -> dict[str, Any]:
 
 
 def _predictions(fit: Cox, settings: Settings) -> dict[str, Any]:
-    def rows_of(frame: pd.DataFrame, position: Any) -> pd.DataFrame:
-        return frame[frame["row"].isin(position)]
-
-    chosen, times = chosen_rows(fit.position), chosen_times(fit.baseline.time[fit.baseline.increment > 0], settings)
+    (rows, position), times = chosen_rows(fit), chosen_times(fit.baseline.time[fit.baseline.increment > 0], settings)
     baseline = fit.baseline_hazard().assign(at_zero=fit.baseline_hazard(centered=False)["estimate"])
     baseline["stratum"] = baseline["stratum"].cat.codes.astype(int) + 1 if "stratum" in baseline else 1
     curves = {"survival": fit.predict_survival, "cumulative_hazard": fit.predict_cumulative_hazard}
     return {
-        "linear": rows_of(fit.predict_linear(), fit.position),
+        "linear": fit.predict_linear().iloc[fit.position],
         "baseline": baseline,
-        "median": {"row": chosen, "estimate": fit.predicted_time(fit.rows())[np.searchsorted(fit.position, chosen)]},
-    } | {name: rows_of(each(None, times, conf_type=settings["conf_type"]), chosen) for name, each in curves.items()}
+        "median": {"row": position, "estimate": fit.predicted_time(rows)},
+    } | {
+        name: predict(rows, times, conf_type=settings["conf_type"]).assign(row=position.repeat(len(times)))
+        for name, predict in curves.items()
+    }
 
 
 def _chi_square(statistic: Basis, p_value: Basis) -> dict[str, Quantity]:
     return {
         "statistic": Quantity(FIT, one, statistic),
         "df": Quantity(),
-        "p_value": Quantity(FIT, None, p_value, p_value=True),
+        "p_value": Quantity(FIT, _steep_near_zero, p_value, p_value=True),
     }
+
+
+def _steep_near_zero(table: Columns) -> Any:
+    """On one degree of freedom, p falls as √(2s / π) from s = 0, and so magnifies the error of a small statistic."""
+    statistic = np.maximum(table["statistic"], FIT)
+    return np.where((table["df"] == 1) & (statistic < 1), 1 / np.sqrt(2 * np.pi * statistic), 0)
 
 
 def _largest_of_term(name: str) -> Scale:
@@ -159,4 +164,4 @@ def _exponential(table: Columns) -> Any:
     return table["at_zero"] * np.abs(np.log(table["at_zero"] / table["estimate"]))
 
 
-METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS)
+METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=(no_maximum(_tables(EXTRAS, 0)),))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tausurv.core import assumptions, options
+from tausurv.core.arrays import Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
 from tausurv.data.frame import ModelFrame, model_frame
@@ -89,10 +90,15 @@ def cox(
     """
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
     frame = model_frame(response, data, specials=("strata", "cluster", "offset"), **extras)
-    return fit_cox(frame, ties, robust, conf_level, reference, stopping)
+    fit = fit_cox(frame, ties, frame.robust_clusters(robust), conf_level, reference, stopping)
+    fit.solution.warn_if_unsafe(fit.names)
+    return fit
 
 
-def fit_cox(frame: ModelFrame, ties: str, robust: bool | None, conf_level: float, reference: str, stopping: str) -> Cox:
+def fit_cox(
+    frame: ModelFrame, ties: str, clusters: Ints | None, conf_level: float, reference: str, stopping: str
+) -> Cox:
+    """The variance is robust if there are `clusters`. The caller warns of a fit that is unsafe."""
     options.choice("ties", ties, ("efron", "breslow", "exact"))
     options.choice("stopping", stopping, ("full", "gradient"))
     critical_value(conf_level)
@@ -100,7 +106,6 @@ def fit_cox(frame: ModelFrame, ties: str, robust: bool | None, conf_level: float
         raise InputError("The weights of a Cox model must be positive. Drop the rows whose weight is 0.")
     if not (n_events := int(np.count_nonzero(frame.outcome.status))):
         raise InputError(f"There are no events, so a Cox model cannot be fitted. {frame.outcome.note}")
-    clusters = frame.robust_clusters(robust)
     if ties == "exact" and (clusters is not None or (frame.weights is not None and (frame.weights != 1).any())):
         raise InputError('Exact ties allow neither weights nor a robust variance. Use ties="efron".')
 
@@ -111,7 +116,6 @@ def fit_cox(frame: ModelFrame, ties: str, robust: bool | None, conf_level: float
         offset_centres = centre(sets, (shift := shift[sets.order]).reshape(-1, 1))[:, 0]
     likelihood = (ExactLikelihood if ties == "exact" else PartialLikelihood)(sets, x, shift, efron=ties == "efron")
     solution = likelihood.solve(gradient_rule=stopping == "gradient")
-    solution.warn_if_unsafe(design.names)
 
     covariance = solution.variance
     if clusters is not None:

@@ -35,6 +35,7 @@ def residuals(fit: CoxFit, kind: str, weighted: bool | None) -> "pd.Series[float
         values *= weight[events, None]
         if kind == "scaled_schoenfeld":
             values = solution.estimate + fit.n_events * values @ variance
+        values[:, solution.aliased] = np.nan
         keys = [sets.time[sets.exit[events]], fit.position[sets.order[events]]]
         return pd.DataFrame(values, pd.MultiIndex.from_arrays(keys, names=["time", "row"]), columns, copy=False)
     values = likelihood.score_residuals(solution.estimate)
@@ -42,6 +43,7 @@ def residuals(fit: CoxFit, kind: str, weighted: bool | None) -> "pd.Series[float
         values /= sets.weight[:, None]
     if kind != "score":
         values = values @ (variance / np.sqrt(variance.diagonal()) if kind == "dfbetas" else variance)
+    values[:, solution.aliased] = np.nan
     return pd.DataFrame(sets.unsort(values), index, columns, copy=False)
 
 

@@ -31,7 +31,7 @@ def global_tests(fit: CoxFit) -> pd.DataFrame:
         "wald": _full_rank_form(solution.estimate[free], fit.covariance[block]),
         "score": quadratic_form(solution.start.score[free], solution.start.information[block])[0],
     }
-    if fit.clusters is not None:
+    if fit.clusters is not None and fit.df:
         scores = cluster_sums(fit.likelihood.score_residuals(np.zeros(len(free))), fit.clusters)
         tests["robust_score"] = _full_rank_form(solution.start.score[free], (scores.T @ scores)[block])
     return chi_square_table({"test": list(tests)}, list(tests.values()), [fit.df] * len(tests))

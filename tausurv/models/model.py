@@ -20,7 +20,9 @@ class Model(Result, ABC):
     recipe: Recipe
 
     def rows(self, newdata: Any = None, *, response: bool = False) -> Rows:
-        """The rows of new data, or else those of the fit, which always have their response."""
+        """The rows of new data, or else those of the fit, which always have their response. `Rows` pass through."""
+        if isinstance(newdata, Rows):
+            return newdata
         return self._own_rows() if newdata is None else self.recipe.read(newdata, response=response)
 
     @abstractmethod

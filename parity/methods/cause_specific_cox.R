@@ -1,0 +1,104 @@
+# R takes competing risks as a factor whose first level is censoring, and needs an id for each subject.
+as_causes <- function(event) {
+  if (is.character(event)) stop("the status is text")
+  codes <- levels(as.factor(event))
+  censored <- if (is.logical(event)) "FALSE" else if (anyNA(suppressWarnings(as.numeric(codes)))) codes[1] else "0"
+  factor(event, intersect(union(censored, codes), c(censored, as.character(event[complete]))))
+}
+formula <- {{ formula }}
+response <- match.call(Surv, formula[[2]])
+status <- if (is.null(response$event)) "time2" else "event"
+complete <- TRUE
+response[[status]] <- call("as_causes", response[[status]])
+formula[[2]] <- response
+complete <- as.integer(rownames(model.frame(formula, d{{ given("weights", "cluster", "id") }})))
+#% if reference == "last"
+options(contrasts = c("contr.SAS", "contr.SAS"))
+#% endif
+#% if id is none
+subject <- seq_len(nrow(d))
+#% endif
+#% if robust is none and id is none
+# The variance is robust where that of a single cause's model would be.
+weight <- with(d, {{ weights }})[complete]
+robust <- {{ cluster is not none }} || length(attr(terms(formula, "cluster", data = d), "specials")$cluster) > 0 ||
+  any(as.numeric(weight) %% 1 != 0)
+#% else
+robust <- {{ robust is none or robust }}
+#% endif
+fit <- coxph(formula, data = d{{ given("weights", "cluster", "id") }},
+#% if id is none
+             id = subject,
+#% endif
+             robust = robust, ties = {{ ties }}, control = cox_control, model = TRUE, x = TRUE)
+#% include "_cox_coefficients.R"
+causes <- attr(fit$y, "states")
+if (length(causes) < 2) stop("survfit cannot predict from a multi-state model of a single cause")
+p <- ncol(fit$x)
+out$coefficients$cause <- rep(causes, each = p)
+out$fit$n_events <- sum(fit$y[, "status"] > 0)
+
+# R gives no standard error for the curves, so the delta method is written out.
+# An event adds w / S0 to its cause's hazard, where S0 is the risk set's sum.
+beta <- matrix(replace(as.numeric(fit$coefficients), aliased, 0), p, length(causes))
+offset <- if (is.null(model.offset(fit$model))) numeric(fit$n) else model.offset(fit$model)
+w <- if (is.null(model.weights(fit$model))) rep(1, fit$n) else model.weights(fit$model)
+strata_of <- fit$model[untangle.specials(terms(fit), "strata")$vars]
+stratum <- if (length(strata_of)) as.integer(strata(strata_of)) else rep(1, fit$n)
+delta_method <- function(i) {
+  own <- stratum == stratum[i]
+  y <- unclass(fit$y)[own, , drop = FALSE]
+  exit <- y[, ncol(y) - 1]
+  grid <- sort(unique(exit[y[, "status"] > 0]))
+  if (!length(grid)) return(numeric(2 * length(times) * length(causes)))
+  x <- sweep(fit$x[own, , drop = FALSE], 2, fit$x[i, ])
+  from <- function(values, time) {
+    sums <- apply(rbind(0, values[order(-time), , drop = FALSE]), 2, cumsum)
+    sums[1 + length(time) - findInterval(grid, sort(time), left.open = TRUE), , drop = FALSE]
+  }
+  steps <- lapply(seq_along(causes), function(m) {
+    values <- w[own] * exp(c(x %*% beta[, m]) + offset[own] - offset[i]) * cbind(1, x)
+    sums <- from(values, exit) - if (ncol(y) == 3) from(values, y[, 1]) else 0
+    event <- which(y[, "status"] == m)
+    j <- match(exit[event], grid)
+    by_time <- function(v) rowsum(rbind(as.matrix(v), matrix(0, length(grid), NCOL(v))), c(j, seq_along(grid)))
+    gone <- {{ ties == "efron" }} * (ave(j, j, FUN = seq_along) - 1) / tabulate(j)[j]
+    sums <- sums[j, , drop = FALSE] - gone * by_time(values[event, , drop = FALSE])[j, , drop = FALSE]
+    h <- by_time(w[own][event])[j] / tabulate(j)[j] / sums[, 1]
+    list(h = c(by_time(h)), variance = c(by_time(h / sums[, 1])), slope = -by_time(h / sums[, 1] * sums[, -1, drop = FALSE]))
+  })
+  total <- Reduce(`+`, lapply(steps, `[[`, "h"))
+  before <- exp(-c(0, head(cumsum(total), -1)))
+  share <- -expm1(-total) / total
+  bend <- -pgamma(total, 2) / total^2
+  unlist(lapply(seq_along(causes), function(k) sapply(times, function(t) {
+    gain <- before * steps[[k]]$h * share * (grid <= t)
+    later <- rev(cumsum(rev(gain))) - gain
+    effect <- lapply(seq_along(causes), function(m) (grid <= t) * before * ((k == m) * share + steps[[k]]$h * bend) - later)
+    gradient <- unlist(Map(function(e, step) colSums(e * step$slope), effect, steps))
+    noise <- sum(unlist(Map(function(e, step) e^2 * step$variance, effect, steps)))
+    c(sum(gain), sqrt(noise + c(gradient %*% fit$var %*% gradient)))
+  })))
+}
+
+out$incidence <- empty("row", "cause", "time", "estimate")
+out$delta_method <- empty("row", "cause", "time", "estimate", "std_err", "lower", "upper")
+if (settled) {
+  fit$coefficients[aliased] <- 0
+  key <- rev(expand.grid(time = times, cause = causes, row = kept[chosen] - 1))
+  # survfit fails if a stratum has a single follow-up time.
+  if (all(tapply(fit$y[, ncol(fit$y) - 1], stratum, function(exit) any(exit != exit[1])))) {
+    curves <- survfit(fit, d[kept[chosen], , drop = FALSE])
+    group <- if (is.null(curves$strata)) 1 else rep(seq_along(curves$strata), curves$strata)
+    estimate <- unlist(lapply(seq_along(chosen), function(i) {
+      own <- which(rep_len(group, length(curves$time)) == stratum[chosen[i]])
+      state <- array(curves$pstate, c(length(curves$time), length(chosen), length(causes) + 1))[own, i, -1]
+      rbind(0, matrix(state, length(own)))[1 + findInterval(times, curves$time[own]), ]
+    }))
+    out$incidence <- c(key, list(estimate = estimate))
+  }
+  delta <- matrix(unlist(lapply(chosen, delta_method)), 2)
+  limit <- function(side) normal_limit(pmin(delta[1, ], 1), delta[2, ], side, {{ conf_type }}, {{ conf_level }})
+  out$delta_method <- c(key, list(estimate = delta[1, ], std_err = delta[2, ], lower = limit(-1), upper = limit(1)))
+}
+out
