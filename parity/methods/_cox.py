@@ -9,15 +9,14 @@ from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Settings
 from parity.methods._regression import read_regression, regression_tables
-from parity.quantities import Output, Quantity, Table, one
+from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import FIT
-from reports.evidence import KnownDifference
+from reports.evidence import Basis, KnownDifference
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.data.columns import Factor
 from tausurv.data.recipe import Rows
 from tausurv.models.regression import Regression
-
 
 _AT_THE_START = ("fit.loglik_null", "fit.n_events", "rows.n", "rows.n_dropped", "means.mean")
 
@@ -46,12 +45,32 @@ def _runs_away(analysis: Analysis, ours: Output, theirs: Output) -> bool:
 
 def fit_tables() -> dict[str, Table]:
     fit = dict.fromkeys(("loglik", "loglik_null", "aic"), Quantity(FIT, one))
-    return regression_tables("hazard_ratio", FIT) | {"fit": Table((), fit | {"df": Quantity(), "n_events": Quantity()})}
+    return regression_tables("hazard_ratio", FIT) | {
+        "fit": Table((), fit | {"df": Quantity(), "n_events": Quantity()}),
+        "term_tests": Table(("term",), chi_square("r", "derived")),
+    }
+
+
+def chi_square(statistic: Basis, p_value: Basis) -> dict[str, Quantity]:
+    return {
+        "statistic": Quantity(FIT, one, statistic),
+        "df": Quantity(),
+        "p_value": Quantity(FIT, _steep_near_zero, p_value, p_value=True),
+    }
+
+
+def _steep_near_zero(table: Columns) -> Any:
+    """On one degree of freedom, p falls as √(2s / π) from s = 0, and so magnifies the error of a small statistic."""
+    statistic = np.maximum(table["statistic"], FIT)
+    return np.where((table["df"] == 1) & (statistic < 1), 1 / np.sqrt(2 * np.pi * statistic), 0)
 
 
 def read_fit(fit: Regression) -> dict[str, Any]:
     summary = {name: getattr(fit, name) for name in ("loglik", "loglik_null", "aic", "df", "n_events")}
-    return read_regression(fit) | {"fit": summary}
+    tests = fit.term_tests
+    if fit.solution.infinite.any():  # they depend on where iteration stopped
+        tests[["statistic", "p_value"]] = np.nan
+    return read_regression(fit) | {"fit": summary, "term_tests": tests}
 
 
 def chosen_rows(fit: Regression) -> tuple[Rows, Ints]:

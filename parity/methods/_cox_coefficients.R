@@ -32,3 +32,15 @@ times <- unique(times[1 + floor((length(times) - 1) * c(0, 0.25, 0.5, 1))])
 #% else
 times <- sort(unique({{ times }}))
 #% endif
+chi_square <- function(key, statistic, df) {
+  statistic <- pmax(as.numeric(statistic), 0)
+  c(key, list(statistic = statistic, df = df, p_value = ifelse(df > 0, pchisq(statistic, df, lower.tail = FALSE), NA)))
+}
+# coxph.wtest drops a coefficient whose variance is tiny beside another's, so it gets them in units of their errors.
+quadratic_form <- function(vector, variance) {
+  if (!all(diag(variance) > 0)) return(NA)
+  test <- coxph.wtest(cov2cor(variance), vector / sqrt(diag(variance)), 1e-12)
+  if (test$df == length(vector)) test$test else NA
+}
+wald <- function(k) if (settled) quadratic_form(coef(fit)[k], fit$var[k, k, drop = FALSE]) else NA
+term_tests <- function(columns) chi_square(list(term = as.character(names(columns))), sapply(columns, wald), lengths(columns))

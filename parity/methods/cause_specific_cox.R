@@ -36,6 +36,8 @@ causes <- attr(fit$y, "states")
 if (length(causes) < 2) stop("survfit cannot predict from a multi-state model of a single cause")
 p <- ncol(fit$x)
 out$coefficients$cause <- rep(causes, each = p)
+columns <- lapply(fit$assign, function(k) setdiff(outer(k, p * (seq_along(causes) - 1), "+"), which(aliased)))
+out$term_tests <- term_tests(Filter(length, columns))
 out$fit$n_events <- sum(fit$y[, "status"] > 0)
 
 # R gives no standard error for the curves, so the delta method is written out.

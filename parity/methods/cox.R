@@ -2,17 +2,6 @@
 #% include "_cox_coefficients.R"
 robust <- !is.null(fit$naive.var)
 columns <- Filter(length, lapply(fit$assign, function(k) k[!aliased[k]]))
-chi_square <- function(key, statistic, df) {
-  statistic <- pmax(as.numeric(statistic), 0)
-  c(key, list(statistic = statistic, df = df, p_value = ifelse(df > 0, pchisq(statistic, df, lower.tail = FALSE), NA)))
-}
-# coxph.wtest drops a coefficient whose variance is tiny beside another's, so it gets them in units of their errors.
-quadratic_form <- function(vector, variance) {
-  if (!all(diag(variance) > 0)) return(NA)
-  test <- coxph.wtest(cov2cor(variance), vector / sqrt(diag(variance)), 1e-12)
-  if (test$df == length(vector)) test$test else NA
-}
-wald <- function(k) if (settled) quadratic_form(coef(fit)[k], fit$var[k, k, drop = FALSE]) else NA
 
 # The same model from its matrix, one variable per term, for what R's functions refuse or misread in a formula fit:
 # covariates of very unlike sizes (cox.zph), some interactions and transformations (survfit), and weights (anova).
@@ -25,7 +14,7 @@ from_matrix <- function(n_terms = length(columns), unit = rep(1, length(term)), 
   variables <- sprintf("t%d", seq_along(used))
   frame[variables] <- lapply(used, function(k) drop(sweep(fit$x[, k, drop = FALSE], 2, unit[k], "/")))
   frame$none <- 0 # survfit takes no new data for a model without columns
-  parts <- c(if (n_terms) variables else "none", if (!is.null(fit$strata)) "strata(s)", if (any(frame$o != 0)) "offset(o)")
+  parts <- c(if (n_terms) variables else "none", if (max(stratum) > 1) "strata(s)", if (any(frame$o != 0)) "offset(o)")
   refit <- coxph(reformulate(parts, "y"), frame, weights = w, ties = {{ ties }}, robust = FALSE, model = TRUE, x = TRUE,
                  init = if (n_terms) at_fit * (coef(fit) * unit)[unlist(used)] else 0,
                  control = modifyList(cox_control, list(iter.max = if (at_fit) 0 else 100, timefix = FALSE)))
@@ -45,7 +34,7 @@ if (robust && length(columns)) {
   statistic[["robust_score"]] <- quadratic_form(colSums(u), crossprod(u))
 }
 out$tests <- chi_square(list(test = names(statistic)), statistic, rep(sum(!aliased), length(statistic)))
-out$term_tests <- chi_square(list(term = as.character(names(columns))), sapply(columns, wald), lengths(columns))
+out$term_tests <- term_tests(columns)
 
 zph <- NULL
 if (settled && length(columns)) {

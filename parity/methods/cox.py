@@ -8,10 +8,9 @@ import numpy as np
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
-from parity.methods._cox import chosen_rows, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._cox import chi_square, chosen_rows, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
 from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
-from reports.evidence import Basis
 from tausurv.core import options
 from tausurv.models.cox import Cox
 from tausurv.models.proportionality import TRANSFORMS, PhTest
@@ -30,9 +29,8 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
 
 def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
     tables = fit_tables() | {
-        "tests": Table(("test",), _chi_square("r", "derived"), show=True),
-        "term_tests": Table(("term",), _chi_square("r", "derived")),
-        "ph_test": Table(("term",), _chi_square("r", "r"), show=True),
+        "tests": Table(("test",), chi_square("r", "derived"), show=True),
+        "ph_test": Table(("term",), chi_square("r", "r"), show=True),
     }
     if not settings["diagnostics"]:
         return tables
@@ -63,7 +61,7 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
         "median": Table(("row",), {"estimate": Quantity(FIT)}, per_subject=True),
     }
     if n_given <= SMALL:
-        gain = _chi_square("derived", "derived") | {"statistic": Quantity(FIT, one, "derived")}
+        gain = chi_square("derived", "derived") | {"statistic": Quantity(FIT, one, "derived")}
         tables["anova"] = Table(("term",), {"loglik": Quantity(FIT, one)} | gain)
         tables["schoenfeld"] = by_column("residual", "scaled", keys=("row",))
     return tables
@@ -72,12 +70,11 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
 def read(fit: Cox, settings: Settings) -> dict[str, Any]:
     transform = options.choice("ph_transform", settings["ph_transform"], TRANSFORMS)
     declared = _tables(settings, fit.n + fit.n_dropped)
-    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests, "term_tests": fit.term_tests}
+    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests}
     if options.flag("diagnostics", settings["diagnostics"]):
         tables["means"] = {"term": fit.means.index, "mean": fit.means}
     if fit.solution.infinite.any():  # the rest depends on where iteration stopped
         tables["tests"].loc[1, ["statistic", "p_value"]] = np.nan
-        tables["term_tests"][["statistic", "p_value"]] = np.nan
         return tables
     with contextlib.suppress(ts.InputError):  # R must then refuse the test too, or the tables differ in length
         test = fit.ph_test(transform)
@@ -131,20 +128,6 @@ def _predictions(fit: Cox, settings: Settings) -> dict[str, Any]:
         name: predict(rows, times, conf_type=settings["conf_type"]).assign(row=position.repeat(len(times)))
         for name, predict in curves.items()
     }
-
-
-def _chi_square(statistic: Basis, p_value: Basis) -> dict[str, Quantity]:
-    return {
-        "statistic": Quantity(FIT, one, statistic),
-        "df": Quantity(),
-        "p_value": Quantity(FIT, _steep_near_zero, p_value, p_value=True),
-    }
-
-
-def _steep_near_zero(table: Columns) -> Any:
-    """On one degree of freedom, p falls as √(2s / π) from s = 0, and so magnifies the error of a small statistic."""
-    statistic = np.maximum(table["statistic"], FIT)
-    return np.where((table["df"] == 1) & (statistic < 1), 1 / np.sqrt(2 * np.pi * statistic), 0)
 
 
 def _largest_of_term(name: str) -> Scale:

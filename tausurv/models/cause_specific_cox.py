@@ -47,6 +47,16 @@ class CauseSpecificCox(Regression):
     def n_events(self) -> int:
         return sum(fit.n_events for fit in self.fits)
 
+    @property
+    def term_columns(self) -> dict[str, Ints]:
+        """Each term's coefficients in all the causes, so that `term_tests` asks whether it affects any of them."""
+        found: dict[str, list[Ints]] = {}
+        for k, fit in enumerate(self.fits):
+            for label, columns in fit.term_columns.items():
+                found.setdefault(label, []).append(columns + k * len(fit.names))
+        order = [*self.recipe.design.term_labels, *self.fits[0].names]
+        return {label: np.concatenate(found[label]) for label in sorted(found, key=order.index)}
+
     def model(self, cause: Any) -> Cox:
         """One cause's model, with its tests, residuals and cumulative hazard. Its survival curve is no incidence."""
         if str(cause) not in self.causes:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from tausurv.core.arrays import Floats, Ints
 from tausurv.data.columns import Factor
 from tausurv.data.recipe import Rows
@@ -40,16 +38,6 @@ class CoxFit(Regression):
     def baseline(self) -> Baseline:
         """The hazard's increments in each stratum, for a row at that stratum's `centres` and `offset_centres`."""
         return Baseline(self.likelihood, self.solution.estimate, self.centres, self.offset_centres)
-
-    @cached_property
-    def term_columns(self) -> dict[str, Ints]:
-        """The columns of each term that are not aliased. A term that has none is left out."""
-        design = self.recipe.design
-        assign, labels = np.array(design.assign), design.term_labels
-        if labels == [""]:  # each column of a bare matrix is a term
-            assign, labels = np.arange(len(assign)), list(self.names)
-        found = {label: np.flatnonzero((assign == k) & ~self.solution.aliased) for k, label in enumerate(labels)}
-        return {label: columns for label, columns in found.items() if len(columns)}
 
     def sorted_risk_score(self) -> Floats:
         """The linear predictor in the risk sets' order, up to a constant in each stratum."""

@@ -13,9 +13,9 @@ from tausurv.core.linalg import independent_columns, inverse, quadratic_form
 from tausurv.core.result import Result
 from tausurv.curves.curve import labels
 from tausurv.data.surv import Outcome
+from tausurv.models.chi_square import chi_square_table
 from tausurv.models.cox_fit import CoxFit
 from tausurv.models.cox_residuals import schoenfeld
-from tausurv.models.cox_tests import chi_square_table
 from tausurv.risksets import RiskSets, count, risk_sets
 
 TRANSFORMS = ("km", "rank", "identity", "log")

@@ -186,9 +186,9 @@ def test_both_spellings_agree_and_results_pickle():
 
 def test_predicted_time_is_where_the_curve_first_passes_the_probability():
     fit = ts.cox(XZ + " + strata(g)", awkward())
-    curves = fit.predict_survival().pivot(index="row", columns="time", values="estimate") <= 0.2
+    curves = fit.predict_survival().pivot(index="row", columns="time", values="estimate") <= 0.02
     assert not curves.any(axis=1).all()
-    assert_allclose(fit.predicted_time(fit.rows(), 0.8), curves.idxmax(axis=1).where(curves.any(axis=1)))
+    assert_allclose(fit.predicted_time(fit.rows(), 0.98), curves.idxmax(axis=1).where(curves.any(axis=1)))
 
 
 def test_nested_models(lung):
