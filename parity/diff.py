@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -88,8 +89,11 @@ def _analyses(plan: Path | None, paths: Sequence[Path]) -> dict[str, Analysis]:
     """By their hashes: those of the plan that was named, else of the plans beside the recordings, else the suite's."""
     files = [file for path in paths for file in _recordings_in(path) or [path]]
     beside = [each for file in files if (each := file.with_name(file.name.removesuffix(SUFFIX) + ".toml")).exists()]
-    plans = [read_plan(each) for each in ([plan] if plan else dict.fromkeys(beside))] or suite()
-    return {analysis.sha256: analysis for each in plans for analysis in each.analyses}
+    plans = [read_plan(plan)] if plan else []
+    for each in () if plan else dict.fromkeys(beside):
+        with suppress(InputError):  # its data may not be on this machine, and recordings compare without it
+            plans.append(read_plan(each))
+    return {analysis.sha256: analysis for each in (plans if plan or beside else suite()) for analysis in each.analyses}
 
 
 def _recordings(found: _Found, old: dict[str, Answer], new: dict[str, Answer], known: dict[str, Analysis]) -> None:

@@ -164,7 +164,7 @@ def test_diff_passes_a_move_within_tolerance(cli):
 
 def test_diff_without_the_plan_shows_no_value(cli):
     altered("new.gz", scale("coefficients", "std_err", 2))
-    Path("plan.toml").unlink()
+    Path("lung.csv").unlink()
     result = cli("diff", RECORDING, "new.gz")
     assert result.exit_code == 1
     assert "cox: coefficients.std_err: 1 of 1 values are outside the tolerance. (0.0 digits kept)" in result.stdout
