@@ -21,8 +21,10 @@ high <- ifelse(status == 0, Inf, log(ifelse(status == 3, y[, 2], time))) - shift
 opens <- which(status == 3 & time == 0)
 status[opens] <- 2
 time[opens] <- y[opens, 2]
-if (any(time <= 0) || anyNA(entry)) stop("A time has no logarithm.")
-if (any(w <= 0) || !all(is.finite(x))) stop("Weights must be positive, and covariates finite.")
+if (any(time <= 0, w <= 0, !is.finite(x), is.na(entry))) {
+  if (!delayed) survreg({{ formula }}, data = d{{ given("weights") }})  # for its own refusal
+  stop("Times and weights must be positive, and covariates finite.")
+}
 if (all(status == 0) || all(status == 2)) stop("Every time is censored on the same side.")
 if (robust && delayed && is.null(unit)) stop("A robust variance of (start, stop] rows needs clusters.")
 if (robust && (n == 1 || length(unique(unit)) == 1)) stop("A robust variance needs more than one cluster.")
@@ -87,7 +89,7 @@ spread <- function(design, table, columns, dist) {
 }
 
 # Newton's method on that likelihood, from theta = (coefficients of the design, log sigma, Q).
-climb <- function(dist, design, theta) {
+climb <- function(dist, design, theta, hold_q = FALSE) {
   p <- ncol(design)
   parts <- function(theta) list(drop(design %*% theta[seq_len(p)]), c(theta, 0)[p + 1], c(theta, 0, 0)[p + 2])
   f <- function(eta, s, q) row_loglik(dist, eta, s, q)
@@ -103,6 +105,10 @@ climb <- function(dist, design, theta) {
     }
     score <- colSums(w * spread(design, table, c("dg", "ds", "dq"), dist))
     if (!all(is.finite(information), is.finite(score))) break
+    if (hold_q) {
+      information[p + 2, ] <- information[, p + 2] <- score[p + 2] <- 0
+      information[p + 2, p + 2] <- 1
+    }
     size <- c(rep(exp(parts(theta)[[2]]), p), rep(1, length(theta) - p))
     shape <- eigen(information * outer(size, size), symmetric = TRUE)
     variance <- outer(size, size) * shape$vectors %*% (t(shape$vectors) / pmax(abs(shape$values), 1e-200))
@@ -110,7 +116,7 @@ climb <- function(dist, design, theta) {
     gain <- sum(step * score) / mean(w)
     if (iteration == 1) first_gain <- gain
     running <- any(abs(step / size) > 1e-3)
-    if (if (running) gain < 1e-11 else gain < 1e-22 || last_gain < 1e-13) {
+    if (if (running) gain < 1e-11 else gain < (if (hold_q) 1e-7 else 1e-22) || last_gain < 1e-13) {
       inside <- min(shape$values) > 0 && all(abs(step[-seq_len(p)]) <= 1e-3)
       return(list(converged = inside, loglik = found$loglik, theta = theta + step * !running,
                   variance = variance, step = step, table = table, first_gain = first_gain, running = running))
@@ -127,6 +133,27 @@ climb <- function(dist, design, theta) {
   found
 }
 
+# Where Q is poorly determined, its profile likelihood may rise again beyond a dip.
+highest <- function(design, fit) {
+  k <- ncol(design) + 2
+  if (!fit$converged || fit$variance[k, k] < 0.3^2) return(fit)
+  peak <- fit$theta
+  for (side in c(-1, 1)) {
+    theta <- peak
+    for (distance in 2^(0:5)) {
+      profile <- climb("gengamma", design, replace(theta, k, peak[k] + side * distance), hold_q = TRUE)
+      if (!profile$converged || profile$loglik < fit$loglik - 3 * mean(w)) break
+      theta <- profile$theta
+      if (profile$loglik > fit$loglik + 1e-6) {
+        higher <- climb("gengamma", design, theta)
+        if (higher$converged) fit <- higher else fit$surpassed <- TRUE
+        break
+      }
+    }
+  }
+  fit
+}
+
 quietly <- function(code) tryCatch(suppressWarnings(suppressMessages(code)), error = function(e) NULL)
 full_precision <- survreg.control(rel.tolerance = 1e-13, maxiter = 100)
 ends <- Surv(ifelse(is.finite(low), exp(low), NA), ifelse(is.finite(high), exp(high), NA), type = "interval2")
@@ -136,7 +163,8 @@ maximum <- function(dist, design) {
   if (dist == "gengamma") {
     inner <- lapply(c("lognormal", "weibull"), maximum, design)
     best <- which.max(sapply(inner, function(fit) if (fit$converged) fit$loglik else -Inf))
-    return(if (inner[[best]]$converged) climb(dist, design, c(inner[[best]]$theta, best - 1)) else inner[[best]])
+    if (!inner[[best]]$converged) return(inner[[best]])
+    return(highest(design, climb(dist, design, c(inner[[best]]$theta, best - 1))))
   }
   scaled <- dist != "exponential"
   start <- quietly(survreg(ends ~ design - 1, weights = w, dist = dist, control = full_precision))

@@ -20,7 +20,8 @@ if (!delayed) {
   single$deviance <- sign(table[, "dg"]) * sqrt(2 * pmax(saturated - table[, "g"], 0))
 }
 dfbeta <- scores %*% fit$variance %*% t(back)
-dfbetas <- sweep(dfbeta, 2, sqrt(diag(back %*% fit$variance %*% t(back))), "/")
+model_std_err <- sqrt(diag(back %*% fit$variance %*% t(back)))
+dfbetas <- sweep(dfbeta, 2, model_std_err, "/")
 if (trusted) {
   for (type in names(single)) single[[type]] <- suppressWarnings(residuals(reference, type))
   single$deviance[is.nan(single$deviance)] <- 0  # the square root of a 0 that was rounded down
@@ -34,6 +35,7 @@ if (attr(y, "type") %in% c("right", "counting")) {
 }
 by_row <- list(
   residuals = c(list(row = position), single, data.frame(table)),
-  dfbeta = list(row = rep(position, length(parameters)), term = rep(parameters, each = n), dfbeta = c(dfbeta), dfbetas = c(dfbetas))
+  dfbeta = list(row = rep(position, length(parameters)), term = rep(parameters, each = n),
+                dfbeta = c(dfbeta), dfbetas = c(dfbetas), model_std_err = rep(model_std_err, each = n))
 )
 tables <- c(tables, if (any(infinite)) lapply(by_row, lapply, head, 0) else by_row)

@@ -28,6 +28,7 @@ if (length(flexible) && intercept) {
   slopes <- tail(b, p - 1)
   fit <- climb(dist, design, switch(dist, exponential = -b, weibull = , loglogistic = c(b[2], slopes, -b[1]),
                                     lognormal = c(b[1], slopes, b[2]), gengamma = c(b[1], slopes, b[2:3])))
+  if (dist == "gengamma") fit <- highest(design, fit)
 }
 if (!fit$converged) fit <- maximum(dist, design)
 direct <- FALSE
@@ -44,6 +45,7 @@ direct <- isTRUE(fit$converged) && !fit$running && fit$first_gain < 1e-12
 if (!isTRUE(fit$converged)) fit <- maximum(dist, design)
 #% endif
 if (!fit$converged) stop("The likelihood has no maximum that Newton's method can find.")
+if (isTRUE(fit$surpassed)) warning("This is a local maximum. The likelihood is higher as Q goes to infinity.")
 
 eta <- drop(design %*% fit$theta[seq_len(p)])
 s <- c(fit$theta, 0)[p + 1]
@@ -88,7 +90,7 @@ tables$ancillary <- head(data.frame(
   term = c("scale", "shape"), Map(c, log_band(finite[k], se[k]), band(finite[k + 1], se[k + 1]))
 ), length(extra_names(dist)))
 refit <- function(dist, design) with(maximum(dist, design), if (converged) loglik else NA)
-loglik_null <- refit(dist, matrix(1, n))
+loglik_null <- if (intercept && p == 1) loglik else refit(dist, matrix(1, n))
 tables$fit <- list(loglik = loglik, loglik_null = loglik_null, df = length(estimated),
                    aic = 2 * length(estimated) - 2 * loglik, n_events = sum(status != 0))
 #% if dist != "gengamma" and not counting

@@ -64,7 +64,8 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
         judged = {name: Quantity(tolerance, largest(name), "derived" if name in derived else by_row) for name in names}
         judged |= {name: replace(judged[name], scale=scale) for name, scale in _MAGNIFIED.items() if name in judged}
         tables["residuals"] = Table(("row",), judged, per_subject=True)
-        changes = {name: Quantity(tolerance, _largest_by_term(name), by_row) for name in ("dfbeta", "dfbetas")}
+        scales = {"dfbeta": column("model_std_err"), "dfbetas": one, "model_std_err": None}
+        changes = {name: Quantity(tolerance, scale, by_row) for name, scale in scales.items()}
         tables["dfbeta"] = Table(("row", "term"), changes, per_subject=True)
     if by_survreg:
         tables["survreg"] = Table((), {"at_maximum": count, "df": Quantity()})
@@ -80,7 +81,8 @@ def read(fit: Aft, settings: Settings) -> dict[str, Any]:
         raise ts.InputError("The fit warned that it did not converge, so it has no estimates to compare.")
     infinite, robust = fit.solution.infinite, fit.own.clusters is not None
     vcov = np.where(infinite | infinite[:, None], np.nan, fit.full_vcov)
-    tables = read_regression(fit) | _tests(fit, settings) | {"vcov": matrix_table(vcov, fit.parameters)}
+    tables = read_regression(fit) | _tests(fit, settings)
+    tables["vcov"] = matrix_table(vcov, fit.parameters)
     tables["ancillary"] = fit.ancillary
     tables["coefficients"].loc[infinite[: len(fit.names)], "estimate"] = np.inf
     tables["fit"] = {name: getattr(fit, name) for name in ("loglik", "loglik_null", "aic", "df", "n_events")}
@@ -133,6 +135,7 @@ def _residuals(fit: Aft) -> dict[str, pd.DataFrame]:
     kind = "counting" if outcome.start is not None else "right" if outcome.upper is None else "interval"
     single = pd.concat([fit.residuals(name) for name in (*_residual_types(kind), "matrix")], axis=1)
     changes = {name: fit.residuals(name).to_numpy().ravel("F") for name in ("dfbeta", "dfbetas")}
+    changes["model_std_err"] = np.sqrt(fit.solution.variance.diagonal()).repeat(fit.n)
     keys = {"row": np.tile(fit.own.position, len(fit.parameters)), "term": np.repeat(fit.parameters, fit.n)}
     return {"residuals": single.reset_index(), "dfbeta": pd.DataFrame(keys | changes)}
 
@@ -164,14 +167,13 @@ def _logarithmic(name: str) -> Scale:
     return lambda table: table[name] * np.fmax(1, np.abs(np.log(table[name])))
 
 
-def _largest_by_term(name: str) -> Scale:
-    return lambda table: pd.Series(np.abs(table[name])).groupby(table["term"]).transform("max").to_numpy()
-
-
 # A working residual divides by a curvature that can cancel to 0, and a deviance residual is a difference's square root.
+# The last two are differences from 1.
 _MAGNIFIED: dict[str, Scale] = {
     "working": lambda table: (1 + np.abs(table["working"])) * largest("ddg")(table) / np.abs(table["ddg"]),
     "deviance": lambda table: 1 / np.maximum(np.abs(table["deviance"]), 1e-4),
+    "ds": one,
+    "martingale": one,
 }
 EXTRAS = {"times": None, "probs": (0.1, 0.5, 0.9), "residuals": True, "anova": True}
 METHOD = Method(ts.aft, "Accelerated failure time model", declare, read, EXTRAS, known=KNOWN)

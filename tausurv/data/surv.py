@@ -75,7 +75,8 @@ class Surv:
         if len({len(column.values) for column in columns.values()}) > 1:
             sizes = ", ".join(f"{self._names[role]} has {len(column.values)}" for role, column in columns.items())
             raise InputError(f"The parts of Surv differ in length: {sizes}.")
-        self.upper, self._reversed = None, None
+        self.upper: Floats | None = None
+        self._reversed: Bools | None = None
         if "time2" in columns:
             columns = self._read_intervals(columns)
         self._missing = [columns[role].missing() for role in columns]

@@ -61,6 +61,7 @@ class Aft(AftFit):
         return (
             *super()._footer(),
             *(f"The {term} is {estimate:.5g}, with standard error {error:.5g}." for term, estimate, error in ancillary),
+            *["This is only a local maximum of the likelihood."] * self.solution.surpassed,
             "A time ratio above 1 lengthens survival.",
             f"Log-likelihood = {self.loglik:.7g}, AIC = {self.aic:.7g}, with {self.n_events:,} events.",
         )
@@ -172,6 +173,11 @@ def _checked(solution: Solution, parameters: tuple[str, ...]) -> Solution:
     """Warn of a fit that cannot be trusted."""
     if solution.infinite.any():
         solution = replace(solution, adrift=np.sqrt(solution.variance.diagonal()) > _ADRIFT * solution.noticeable)
+    if solution.surpassed:
+        warn(
+            "The fit did not converge to the highest likelihood. It is a local maximum, and the likelihood is higher "
+            "as the shape Q runs off to infinity. The data say little about Q: prefer a simpler family."
+        )
     if not solution.converged and parameters[-1] == "Q" and abs(solution.estimate[-1]) > 5:
         warn(
             "The fit did not converge: the likelihood keeps rising as the shape Q runs off to infinity, so its "

@@ -98,11 +98,13 @@ class AftFit(Regression):
 
     def predict_linear(self, newdata: Any = None) -> pd.DataFrame:
         """η = xβ + offset, the location of the log time. High means late."""
-        return prediction_frame(rows := self.rows(newdata), {}, **self.predictor.linear_band(rows))
+        rows = self.rows(newdata)
+        return prediction_frame(rows, {}, **self.predictor.linear_band(rows))
 
     def predict_mean(self, newdata: Any = None) -> pd.DataFrame:
         """The mean time. It is infinite for a log-logistic with σ ≥ 1, and a generalized gamma with σQ ≤ −1."""
-        return prediction_frame(rows := self.rows(newdata), {}, **self.predictor.mean_band(rows))
+        rows = self.rows(newdata)
+        return prediction_frame(rows, {}, **self.predictor.mean_band(rows))
 
     def predict_quantile(self, newdata: Any = None, probs: Any = 0.5) -> pd.DataFrame:
         """The time by which each share in `probs` has had the event."""

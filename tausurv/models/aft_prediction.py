@@ -39,7 +39,8 @@ class Predictor:
         return (np.log(np.where(times > 0, times, 1)) - self.linear(rows)[:, None]) / self.scale
 
     def log_survival(self, z: Floats) -> Jet:
-        return _shaped(self.family.upper, z)
+        with np.errstate(all="ignore"):
+            return Jet(*(part.reshape(z.shape) for part in self.family.upper(z.ravel()) if part is not None))
 
     def linear_band(self, rows: Rows) -> Band:
         return self._band(self.linear(rows)[:, None], self._std_err(rows, 1, 0, 0))
@@ -107,8 +108,3 @@ def survival_band(hazard: Band, *, complement: bool = False) -> Band:
         "lower": np.exp(-hazard["upper"]),
         "upper": np.exp(-hazard["lower"]),
     }
-
-
-def _shaped(function: Any, z: Floats) -> Jet:
-    with np.errstate(all="ignore"):
-        return Jet(*(None if part is None else part.reshape(z.shape) for part in function(z.ravel())))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tausurv.core.arrays import Bools, Floats
+from tausurv.core.errors import InputError
 from tausurv.data.surv import RIGHT
 from tausurv.models.families import ExtremeValue, Normal
 from tausurv.models.full_likelihood import ENTRY, FullLikelihood
@@ -12,6 +13,9 @@ from tausurv.models.newton import Solution, Terrain, maximize
 
 _NESTED = ((Normal(), 0.0), (ExtremeValue(), 1.0))  # the families inside the generalized gamma, with their shapes
 _LARGE, _THINNING = 30_000, 13  # a prime, so that rows in regular groups are all represented
+_SHARP = 0.3  # a standard error of Q below which one peak is taken for granted
+_DISTANCES = (1, 2, 4, 8, 16, 32)
+_HOPELESS = 3.0  # a fall in the profile log-likelihood past which it is not followed
 
 
 def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = False) -> Solution:
@@ -37,7 +41,33 @@ def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = F
         inner = replace(likelihood, family=family)
         solution = _climb(inner, _tamed(inner, theta, free), free, scale)
         starts.append((solution.point.loglik, np.append(solution.estimate, shape)))
-    return _climb(likelihood, max(starts, key=lambda start: start[0])[1], np.append(free, True), scale)
+    solution = _climb(likelihood, max(starts, key=lambda start: start[0])[1], np.append(free, True), scale)
+    return _highest(likelihood, solution, scale)
+
+
+def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> Solution:
+    """Where Q is poorly determined its profile likelihood can dip and rise again, so follow it out on both sides.
+
+    If it only rises towards an infinite Q, the peak is kept, since no other point could serve as an estimate.
+    """
+    if not solution.converged or solution.variance[-1, -1] < _SHARP**2:
+        return solution
+    peak, free = solution, ~solution.aliased
+    for side in (-1, 1):
+        theta = peak.estimate
+        for distance in _DISTANCES:
+            start = np.append(theta[:-1], peak.estimate[-1] + side * distance)
+            try:
+                profile = _climb(likelihood, start, np.append(free[:-1], False), scale)
+            except InputError:  # the likelihood there is 0 to machine precision
+                break
+            theta, gain = profile.estimate, profile.point.loglik - solution.point.loglik
+            if gain > 1e-6:
+                higher = _climb(likelihood, theta, free, scale)
+                solution = higher if higher.converged else replace(solution, surpassed=True)
+            if not -_HOPELESS * likelihood.weight / likelihood.n < gain <= 1e-6:
+                break
+    return solution
 
 
 def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float) -> Solution:

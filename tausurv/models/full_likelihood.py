@@ -177,7 +177,7 @@ def likelihood_of(
             upper = np.log(outcome.upper[rows]) if kind == INTERVAL and outcome.upper is not None else None
             if kind == EXACT:
                 exact_weight += len(rows) if weight is None else weight.sum()
-                jacobian -= y.sum() if weight is None else weight @ y
+                jacobian -= float(y.sum() if weight is None else weight @ y)
             if offset is not None:
                 y, upper = y - offset[rows], None if upper is None else upper - offset[rows]
             blocks.append(Block(kind, rows, lines, y, upper, weight))

@@ -46,6 +46,8 @@ class Solution:
     """A step that is this long at a flat point shows a parameter on its way to infinity."""
     adrift: Bools | bool = False
     """Which parameters the likelihood no longer depends on, once others have gone that way."""
+    surpassed: bool = False
+    """This is a local maximum, and the likelihood was found to be higher towards the edge of the model."""
 
     @property
     def infinite(self) -> Bools:

@@ -185,3 +185,13 @@ def test_a_group_without_events_is_named_and_leaves_the_rest_right(lung, dist):
     with pytest.warns(ts.FitWarning, match="of 'safeTRUE' may be infinite"):
         fit = ts.aft(FORMULA + " + safe", data, dist=dist)
     np.testing.assert_allclose(fit.coef[:3], ts.aft(FORMULA, data[~data.safe], dist=dist).coef, rtol=1e-7)
+
+
+def test_a_local_maximum_below_the_edge_of_the_family_is_kept_and_reported():
+    """As Q goes to infinity the family tends to the power law F(t) = (t / end)ᵃ, whose maximum has a closed form."""
+    time = np.array([2, 3, 8, 38, 42, 42, 44, 51, 64, 84, 91, 124])
+    with pytest.warns(ts.FitWarning, match="local maximum"):
+        fit = ts.aft(ts.Surv(time), dist="gengamma")
+    power = 1 / np.log(time.max() / time).mean()
+    assert np.log(power / time).sum() - len(time) > fit.loglik
+    assert abs(fit.shape) < 5 and "local maximum" in repr(fit)
