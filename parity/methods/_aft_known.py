@@ -57,8 +57,8 @@ KNOWN = (
             id="survreg-stops-short",
             title="survreg does not reach the maximum",
             condition="Small or heavily censored data, or a log-logistic model of intervals that start at 0.",
-            cause="survreg runs out of iterations, or returns a point at which the score is not 0. It reads an interval "
-            "from 0 as left-censored in its other families, but refuses one in the log-logistic.",
+            cause="survreg runs out of iterations, or returns a point at which the score is not 0. It reads an "
+            "interval from 0 as left-censored in its other families, but refuses one in the log-logistic.",
             proof="The R script climbs the likelihood, written with R's distribution functions, by Newton's method. It "
             "reaches a point with score 0 that survreg did not. The other tables compare tausurv with that point.",
         ),
