@@ -118,7 +118,7 @@ def cause_specific_cox(
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
     frame = model_frame(response, data, specials=("strata", "cluster", "offset"), competing=True, **extras)
     outcome = frame.outcome
-    codes = np.flatnonzero(np.bincount(outcome.status)[1:]) + 1
+    codes = (np.flatnonzero(np.bincount(outcome.status)[1:]) + 1).tolist()
     if len(codes) < 2:
         found = "Only one cause has events, so use cox." if len(codes) else "There are no events."
         raise InputError(f"Competing risks need events of two causes or more. {found} {outcome.note}")
