@@ -225,6 +225,17 @@ def cox(s: Sample) -> str:
     return formula
 
 
+@_drawn(lambda options: ["causes"])
+def cause_specific_cox(s: Sample) -> str:
+    formula = f"{s.response(fitted=True, causes=s.pick(2, 2, 3), entry=0.15, most_rows=400)} ~ {s.covariates()}"
+    s.columns["subject"] = np.arange(s.n)
+    formula += s.special("strata", 0.2) + s.special("offset", 0.1) + _sampling(s, zero_weights=0.04)
+    s.option("ties", "efron", "breslow")
+    s.option("reference", "first", "last", chance=0.2)
+    _limits(s)
+    return formula
+
+
 @_drawn(lambda options: [options.get("dist", "weibull")])
 def aft(s: Sample) -> str:
     left = s.response(fitted=True, entry=0.12, zeros=0.01, most_rows=2_000)
@@ -351,5 +362,6 @@ def explained_variation(s: Sample) -> str:
         if "strata" not in formula + "".join(s.options) and s.chance(0.15):
             s.options |= {"istate": s.factor("state"), "transitions": True}
     s.option("convention", "definition", "authors", chance=0.3)
-    s.option("variance", "model", "jackknife", "jackknife", chance=0.4)
+    modelled = "risk" not in s.options and s.options.get("model") != "aalen_additive"
+    s.option("variance", "jackknife", *["model"] * modelled, chance=0.4)
     return formula

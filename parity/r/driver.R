@@ -44,9 +44,10 @@ local({
     if (inherits(code, "error")) return(list(fault = conditionMessage(code)))
     result <- tryCatch(withCallingHandlers(eval(code, scope), warning = note), error = identity)
     if (inherits(result, "error")) {
-      # A function, package or object that this R lacks says nothing about the input.
-      lacking <- inherits(result, "packageNotFoundError") ||
-        grepl("could not find function|object .* not found|is not an exported object|cannot allocate", conditionMessage(result))
+      # A function, argument, package or object that this R lacks says nothing about the input.
+      # A script that needs a later version says so with stopifnot(packageVersion("survival") >= "3.8").
+      lacking <- inherits(result, "packageNotFoundError") || startsWith(conditionMessage(result), "packageVersion(") ||
+        grepl("could not find function|object .* not found|is not an exported object|unused argument|cannot allocate", conditionMessage(result))
       return(setNames(list(conditionMessage(result), said), c(if (lacking) "fault" else "error", "warnings")))
     }
     list(tables = lapply(result, as_table), warnings = said)

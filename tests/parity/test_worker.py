@@ -122,6 +122,15 @@ def test_after_each_fault_the_other_cases_finish(lung):
     assert all(ended(pid) and not folder.exists() for pid, folder in workers)
 
 
+@pytest.mark.parametrize(
+    "code", ["library(absent)", "survival::aeqSurv(1, newer = 1)", 'stopifnot(packageVersion("survival") >= "99.0")']
+)
+def test_what_an_older_r_lacks_is_no_refusal(live_r, code):
+    with pytest.raises(ReferenceUnavailableError, match="could not run the script"):
+        live_r.evaluate(code, {})
+    assert live_r.evaluate("stop('bad data')", {}).error == "bad data"
+
+
 def test_an_r_that_died_while_idle_costs_no_case(live_r):
     pid, folder = process_of(live_r)
     os.kill(pid, signal.SIGKILL)
