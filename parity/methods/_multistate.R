@@ -1,6 +1,7 @@
 groups <- groups_of(formula, frame)
 starts <- if (ncol(y) == 3) y[, 1] else rep(-Inf, nrow(y))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
+if (!any(status * w > 0)) stop("no event has weight")
 subject <- if (is.null(frame[["(id)"]])) seq_len(nrow(y)) else frame[["(id)"]]
 unit <- c(frame[startsWith(names(frame), "cluster(") | names(frame) == "(cluster)"], list(subject))[[1]]
 istate <- if (is.null(frame[["(istate)"]])) factor(rep("(s0)", nrow(y))) else factor(frame[["(istate)"]])
@@ -22,6 +23,7 @@ own$istate <- survcheck(y ~ 1, own, id = subject, timefix = FALSE{% if istate is
 # The same curves, with a censored row of weight 0 that adds each of `times` to their table. Events of weight 0 are
 # taken out, because survfit's variance is 0/0 from the first that has nobody else at risk.
 refit <- function(times = numeric()) {
+  times <- c(times, max(ends) + 1)  # survfit and summary fail on a curve of one time
   copy <- rep(order(starts)[!duplicated(groups[order(starts)])], each = length(times))
   end <- rep(times, nlevels(groups))[starts[copy] < times]
   more <- own[c(seq_len(nrow(own)), copy[starts[copy] < times]), ]

@@ -32,7 +32,8 @@ intensity <- by_group(hazards, function(h, g) {
   j <- slots(multi, g)
   hazard <- multi$cumhaz[j, h]
   se <- std_err("std.chaz", match(colnames(multi$cumhaz)[h], colnames(spread$cumhaz)), g)
-  se[se < 1e-14] <- 0
+  # Before a curve's first event, survfit's value here can change from run to run.
+  se[se < 1e-14 | hazard == 0] <- 0
   limit <- function(side) -log(normal_limit(exp(-hazard), exp(-hazard) * se, -side, {{ conf_type }}, {{ conf_level }}))
   data.frame(from = from[h], to = to[h], time = multi$time[j], n_risk = multi$n.risk[j, pair[1, h]],
              n_event = multi$n.transition[j, h], estimate = hazard, std_err = se, lower = limit(-1), upper = limit(1))

@@ -88,10 +88,10 @@ def aalen_johansen(
     jackknife = options.choice("variance", variance, ("aalen", "jackknife")) == "jackknife"
     if not jackknife and (frame.clustered or frame.fractional_weights):
         raise InputError('Aalen\'s variance takes neither clusters nor fractional weights. Use variance="jackknife".')
-    if not frame.outcome.status.any():
-        raise InputError("Every row is censored, so there is no cause whose incidence could be estimated.")
     table, units = life_table(frame), frame.robust_clusters(True) if jackknife else frame.units
     sets, counts = table.sets, table.counts
+    if not counts.exits[1:].any():
+        raise InputError("Every row is censored or has weight 0, so there is no incidence to estimate.")
     if id is not None:
         cure = "A competing event ends follow-up. For what happens after it, use multistate."
         refuse(table, read_histories(table).origin > 0, "follows the subject's event", cure)
@@ -145,6 +145,7 @@ def _incidence(n_risk: Floats, n_left: Floats, own: Floats, bounds: Ints, incide
             rivals += share * other
             total = total if survival > 0 or rivals > 0 else 1.0
             if survival > 0:
-                slope -= a / survival
-                curvature += (a + b) / (survival * survival)
+                inverse = 1 / survival
+                slope -= a * inverse
+                curvature += (a + b) * inverse * inverse
             incidence[j], std_err[j] = min(total, 1.0), np.sqrt(max(variance, 0.0))

@@ -169,9 +169,9 @@ def multistate(
     frame = model_frame(response, data, specials=("strata", "cluster"), competing=True, **extras)
     if frame.outcome.start is not None and id is None:
         raise InputError("multistate needs id, to join (start, stop] rows into subjects' histories.")
-    if not frame.outcome.status.any():
-        raise InputError("Every row is censored, so there are no moves between states to estimate.")
     table = life_table(frame)
+    if not table.counts.exits[1:].any():
+        raise InputError("Every row is censored or has weight 0, so there are no moves between states to estimate.")
     sets, histories = table.sets, read_histories(table)
     if (size := len(histories.states)) > MAX_STATES:
         raise InputError(f"There are {size:,} states, and the limit is {MAX_STATES}. Is istate continuous?")
