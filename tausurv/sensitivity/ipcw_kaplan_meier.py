@@ -73,7 +73,10 @@ def ipcw_kaplan_meier(
 
     factor, variance = np.ones(slots), np.empty(slots)
     _weighted_steps(sets.status, risk, sets.first, sets.bounds, hazard, highest, factor, variance)
-    survival = counts.accumulate(factor, product=True)
+    survival, changes = counts.accumulate(factor, product=True), counts.n_event > 0
+    # Between events the variance differs by rounding alone, which would break up a limit's flat stretches.
+    changes[sets.bounds[:-1]] = True
+    variance = variance[changes][np.cumsum(changes) - 1]
     table = LifeTable(frame, frame.strata.levels if frame.strata else None, sets, counts)
     notes = (*(model.notes[1:] if model else ()), f"The largest weight is {largest:.4g}.")
     fields = table.fields(survival, survival * np.sqrt(variance), *notes)
