@@ -1,13 +1,13 @@
 # A stand-in for the authors' Re.r, written for these tests. It has the same interface, and none of their code.
 # Like theirs, it has wrong default weights for (start, stop] rows, and the wrong hazard for a Weibull fit.
 re <- function(fit, Gmat = NULL) {
-  y <- fit$y
+  y <- do.call(Surv, unname(as.list(as.data.frame(unclass(fit$y))))) # aareg keeps a plain matrix
   stop <- y[, ncol(y) - 1]
   start <- if (ncol(y) == 3) y[, 1] else -Inf
   times <- sort(unique(stop[y[, ncol(y)] == 1]))
   if (is.null(Gmat)) {
     km <- summary(survfit(y ~ 1), times)
-    Gmat <- if (ncol(y) == 3) rep(1, length(times)) else km$n.risk / (nrow(y) * c(1, head(km$surv, -1)))
+    Gmat <- if (any(start > 0)) rep(1, length(times)) else km$n.risk / (nrow(y) * c(1, head(km$surv, -1)))
   }
   if (!is.matrix(Gmat)) Gmat <- matrix(Gmat, nrow(y), length(times), byrow = TRUE)
   eta <- fit$linear.predictors * if (inherits(fit, "survreg")) -1 else 1
