@@ -9,13 +9,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from parity.analysis import Analysis
 from parity.compare import describe_row, yardstick
 from parity.conventions import alternatives
 from parity.method import method_named
-from parity.quantities import Columns, Output
+from parity.quantities import Output
 from parity.sources import Spec, sha256_of
 from reports.evidence import Outside, OutsideRow
 from tausurv import InputError
@@ -152,10 +150,13 @@ class _Answer:
         declared = method_named(analysis.method).tables(analysis)
         self.id, self.ours, self.theirs = analysis.id, ours.tables, theirs.tables if theirs else {}
         self.tables = {name: table for name, table in declared.items() if name in self.ours and not table.per_subject}
+        self.quantities = {f"{name}.{q}": (name, q) for name, table in self.tables.items() for q in table.quantities}
+        self._indexes: dict[tuple[str, ...], dict[tuple[str, ...], list[int]]] = {}
+        self._scales: dict[tuple[str, str], Any] = {}
         self.claimed: dict[tuple[str, str], set[int]] = {}
 
     def row(self, claim: Claim) -> OutsideRow:
-        quantities = {f"{name}.{q}": (name, q) for name, table in self.tables.items() for q in table.quantities}
+        quantities = self.quantities
         if not (named := [found for full, found in quantities.items() if claim.quantity.lower() in (full, found[1])]):
             return _unmatched(claim, f"There is no such quantity. {suggestion(claim.quantity, quantities)}")
         if not (fitting := [(name, q) for name, q in named if claim.keys.keys() <= set(self.tables[name].keys)]):
@@ -165,15 +166,15 @@ class _Answer:
             return _unmatched(claim, f"Say which is meant: {listing('.'.join(each) for each in fitting)}.")
         name, quantity = fitting[0]
         table, columns = self.tables[name], self.ours[name]
-        if len(rows := _rows_with(columns, claim.keys)) > 1:
+        if len(rows := self._rows_with(name, claim.keys)) > 1:
             return _unmatched(
                 claim, f"Several rows fit. Give its {listing(k for k in table.keys if k not in claim.keys)}."
             )
         if not len(rows):
-            offered = [describe_row(table, columns, i) for i in range(len(columns[quantity]) * table.show)]
-            return _unmatched(claim, f"No row has this key. {f'There are {listing(offered, 4)}.' * bool(offered)}")
-        self.claimed.setdefault((name, quantity), set()).add(int(rows[0]))
-        return self._row(name, quantity, int(rows[0]), claim.printed)
+            offered = [describe_row(table, columns, i) for i in range(min(len(columns[quantity]), 4) * table.show)]
+            return _unmatched(claim, f"No row has this key. {f'The first are {listing(offered)}.' * bool(offered)}")
+        self.claimed.setdefault((name, quantity), set()).add(rows[0])
+        return self._row(name, quantity, rows[0], claim.printed)
 
     def unclaimed(self) -> Iterator[OutsideRow]:
         """The other rows of each summary that the file gives in part."""
@@ -182,12 +183,27 @@ class _Answer:
                 if row not in rows:
                     yield self._row(name, quantity, row, "")
 
+    def _rows_with(self, name: str, keys: Mapping[str, str]) -> list[int]:
+        columns = self.ours[name]
+        if (index := self._indexes.get((name, *keys))) is None:
+            index = self._indexes[name, *keys] = {}
+            rows = range(len(next(iter(columns.values()))))
+            for row, *values in zip(rows, *(map(_folded, columns[key].tolist()) for key in keys), strict=True):
+                index.setdefault(tuple(values), []).append(row)
+        wanted = {k: v if columns[k].dtype == object else parse_number(v.replace(",", ".")) for k, v in keys.items()}
+        found = index.get(tuple(map(_folded, wanted.values())), [])
+        if len(found) > 1 and keys:  # labels that differ only in case are told apart by their exact spelling
+            return [row for row in found[:100] if all(columns[k][row] == v for k, v in wanted.items())] or found
+        return found
+
     def _row(self, name: str, quantity: str, row: int, printed: str) -> OutsideRow:
         table, ours, theirs = self.tables[name], self.ours[name], self.theirs.get(name, {})
         aligned = len(theirs.get(quantity, ())) == len(ours[quantity])
         aligned = aligned and all(key in theirs and theirs[key][row] == ours[key][row] for key in table.keys)
         judged = table.quantities[quantity]
-        slack = judged.tolerance * float(yardstick(judged, quantity, ours)[row])
+        if (name, quantity) not in self._scales:
+            self._scales[name, quantity] = yardstick(judged, quantity, ours)
+        slack = judged.tolerance * float(self._scales[name, quantity][row])
         result = OutsideRow(
             analysis=self.id,
             quantity=f"{name}.{quantity}",
@@ -201,21 +217,9 @@ class _Answer:
         return result.model_copy(update={"status": status_of(result)})
 
 
-def _rows_with(columns: Columns, keys: Mapping[str, str]) -> Any:
-    """Text is matched exactly if it can be, and else without regard to spaces and letter case."""
-    rows = np.arange(len(next(iter(columns.values()))))
-    for key, written in keys.items():
-        values = columns[key][rows]
-        if values.dtype != object:
-            same = np.isclose(values, parse_number(written.replace(",", ".")), rtol=1e-12, atol=0)
-        elif not (same := values == written).any():
-            same = np.isin(values, [value for value in set(values) if _folded(value) == _folded(written)])
-        rows = rows[same]
-    return rows
-
-
-def _folded(text: str) -> str:
-    return "".join(text.split()).casefold()
+def _folded(value: Any) -> str:
+    """A key without regard to spaces and letter case, or a number to the ten digits that a report shows."""
+    return "".join(value.split()).casefold() if isinstance(value, str) else f"{value:.10g}"
 
 
 def _unmatched(claim: Claim, hint: str) -> OutsideRow:
@@ -233,6 +237,7 @@ def _unmatched(claim: Claim, hint: str) -> OutsideRow:
 def _explain(analysis: Analysis, claims: list[Claim], rows: list[OutsideRow]) -> str:
     """The fewest changes of convention under which tausurv prints every value of the analysis as the file has it."""
     method, offered = method_named(analysis.method), list(alternatives(analysis))
+    pairs = sorted(zip(rows, claims, strict=True), key=lambda pair: pair[0].status != "differs")
     for count in range(1, _MOST_CHANGES + 1):
         found = []
         for changes in itertools.combinations(offered, count):
@@ -242,10 +247,19 @@ def _explain(analysis: Analysis, claims: list[Claim], rows: list[OutsideRow]) ->
             for change in changes:
                 changed = change.apply(changed)
             answer = _Answer(changed, method.run(changed), None)
-            moves = {(row.status, answer.row(claim).status) for row, claim in zip(rows, claims, strict=True)}
-            moves -= {("match", "match"), ("missing", "missing"), ("unmatched", "unmatched")}
-            if moves and all(after == "match" for _, after in moves):
+            if _accounts_for(answer, pairs):
                 found.append(" and ".join(change.words for change in changes))
         if found:
             return "matches with " + ", or with ".join(found)
     return UNEXPLAINED
+
+
+def _accounts_for(answer: _Answer, pairs: list[tuple[OutsideRow, Claim]]) -> bool:
+    """Every value matches now, and one did not before. A row that fits neither answer says nothing about either."""
+    mended = False
+    for before, claim in pairs:
+        after = answer.row(claim).status
+        if after != "match" and (after != before.status or after == "differs"):
+            return False
+        mended |= after != before.status
+    return mended

@@ -13,9 +13,8 @@ from parity.plan import Plan
 from parity.r import script
 from parity.r.script import Code, literal
 from parity.sources import FileSpec, Source
-from tausurv import InputError
 from tausurv.data.columns import Factor, Logical, Table, label
-from tausurv.data.files import format_of, layout_of
+from tausurv.data.files import format_of, layout_of, sheet_of
 from tausurv.data.syntax import deparse, names, parse_expression
 
 
@@ -71,7 +70,7 @@ def _read(spec: FileSpec, sha256: str, frame: pd.DataFrame, needed: set[str], fo
         layout = layout_of(path, spec.encoding, None)
         arguments += [encoding, layout.separator, layout.skip, spec.missing]
     elif kind == "excel":
-        arguments += [spec.sheet, layout_of(path, spec.encoding, spec.sheet).skip, spec.missing]
+        arguments += [sheet_of(path, spec.sheet)[0], layout_of(path, spec.encoding, spec.sheet).skip, spec.missing]
     elif kind == "xpt":
         arguments.append(encoding)
     kinds = {name: _kind(table, name) for name in table.names if name in needed}
@@ -85,10 +84,7 @@ def _kind(table: Table, name: str) -> str | dict[str, Any]:
 
 
 def _analysis(analysis: Analysis) -> str:
-    try:
-        tables, code = method_named(analysis.method).tables(analysis), script.script(analysis)
-    except InputError as error:
-        raise InputError(f"{analysis.origin}: {error}") from None
+    tables, code = method_named(analysis.method).tables(analysis), script.script(analysis)
     keys = {name: list(table.keys) for name, table in tables.items() if not table.per_subject}
     rows = f".rows(.data, with(.data, {_expression(analysis.where)}))" if analysis.where else ".data"
     spelling = {new: str(script.symbol(old)) for old, new in script.aliases(analysis).items()}

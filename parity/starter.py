@@ -17,6 +17,7 @@ from parity.method import method_named
 from parity.plan import parse_plan
 from parity.sources import DataSpec, load
 from reports.charts import round_values
+from reports.render import counted
 from tausurv import InputError
 from tausurv.core.text import printable
 from tausurv.data.columns import Factor, Table, as_factor, label
@@ -90,7 +91,9 @@ def _efficacy(frame: pd.DataFrame, data: Path, plan: Path, keys: dict[str, Any])
     )
     for parameter, rows in parts:
         events = int((rows[found["CNSR"]] == 0).sum())
-        remarks.append(f"{f'{label(parameter)}: ' * bool(code)}{len(rows):,} subjects, {events:,} events.")
+        remarks.append(
+            f"{f'{label(parameter)}: ' * bool(code)}{counted(len(rows), 'subject')}, {counted(events, 'event')}."
+        )
         for analysis in _analyses(rows, found["AVAL"], found["CNSR"], arm):
             if len(parts) > 1:
                 analysis |= {"id": f"{label(parameter)}-{analysis['id']}", "where": _is(str(code), parameter)}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import tausurv
-from parity.bundle import MANIFEST, PLAN_COPIES, read_manifest
+from parity.bundle import MANIFEST, PLAN_COPIES, SCRIPT, read_manifest
 from parity.cases import decided
 from parity.outside import status_of
 from parity.sources import sha256_of
@@ -46,8 +46,8 @@ def verify(folder: Path) -> Verification:
     if (dossier := evidence.dossier) and dossier.plan:
         if dossier.plan_sha256 not in (hashes.get(name) for name in PLAN_COPIES):
             problems.append("The bundle does not hold the plan that the evidence names.")
-        if "reproduce.R" not in hashes:
-            problems.append("The bundle of a plan has reproduce.R, but this one does not.")
+        if SCRIPT not in hashes:
+            problems.append(f"The bundle of a plan has {SCRIPT}, but this one does not.")
     rendered = evidence.environment.get("tausurv") == tausurv.__version__
     if not hashes.get("report.html"):
         problems.append("There is no report.")

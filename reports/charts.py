@@ -97,7 +97,8 @@ class SurvivalChart:
 
 
 def survival_chart(efficacy: Efficacy) -> SurvivalChart:
-    x, y = axis([curve.time[-1] for curve in efficacy.curves], 190, 880), Axis(0, 1, 290, 12)
+    left = max(130, 50 + round(7.4 * min(max(map(len, efficacy.arms)), 40)))  # room for the arms' names
+    x, y = axis([curve.time[-1] for curve in efficacy.curves], left, 880), Axis(0, 1, 290, 12)
     lines = [
         (
             path(curve.time, curve.estimate, x, y, steps=True),

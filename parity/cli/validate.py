@@ -56,11 +56,10 @@ def validate(
         from reports.junit import write_junit
         from reports.output import check_writable
 
-        check_writable(out)
         if junit:
             check_writable(junit.parent)
         read = None if plan is None else read_plan(plan)
-        extras = bundle.plan_files(read, out)
+        bundle.check_folder(read, out)
         if install_r:
             toolchain.install(lambda text: say(text, error=True), r_version)
         with shared.progress_bar() as progress:
@@ -74,7 +73,7 @@ def validate(
                 time_limit=time_limit,
                 progress=progress,
             )
-        path = bundle.write_bundle(evidence, extras, out, keep=plan)
+        path = bundle.write_bundle(evidence, read, out)
         if junit:
             write_junit(evidence, junit, explain)
         say(f"{summary(evidence)}\nReport: {path}")

@@ -71,16 +71,20 @@ def as_text(path: Path, encoding: str, sheet: str | None) -> str:
         raise InputError("save it as CSV, XPT, sas7bdat, Dataset-JSON, Parquet or Excel (.xlsx).")
     if format_of(path) != "excel":
         return path.read_text(encoding=encoding)
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    sheets = {name: cells for name, cells in sheets.items() if not cells.empty}
-    if sheet is None and len(sheets) > 1:
-        raise InputError(f'it has the sheets {listing(sheets)}. Choose one, as in sheet = "{next(iter(sheets))}".')
-    if sheet is not None and sheet not in sheets:
-        raise InputError(f"it has no sheet {sheet!r} that holds data. {suggestion(sheet, sheets)}")
-    text = io.StringIO()
-    for cells in sheets.values() if sheet is None else [sheets[sheet]]:
-        csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in cells.to_numpy())
+    text, cells = io.StringIO(), sheet_of(path, sheet)[1]
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in cells.to_numpy())
     return text.getvalue()
+
+
+def sheet_of(path: Path, name: str | None) -> tuple[str, pd.DataFrame]:
+    """The named sheet of a workbook, or else its only table. A sheet of one column is taken for notes."""
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    if name is not None and name not in sheets:
+        raise InputError(f"it has no sheet {name!r}. {suggestion(name, sheets)}")
+    tables = [name] if name else [each for each, cells in sheets.items() if cells.shape[1] > 1] or list(sheets)
+    if len(tables) > 1:
+        raise InputError(f'it has the sheets {listing(tables)}. Choose one, as in sheet = "{tables[0]}".')
+    return tables[0], sheets[tables[0]]
 
 
 @contextmanager
@@ -130,10 +134,13 @@ def _dataset_json(text: str, kind: str) -> pd.DataFrame:
         raise InputError('it is not Dataset-JSON 1.1, which lists its "columns" and "rows" at the top level.')
     rows, columns = head.get("rows", rows), head["columns"]
     if head.get("records", len(rows)) != len(rows):
-        raise InputError(f"it declares {head['records']} records, but holds {len(rows):,}. Export it again.")
+        raise InputError(f"it declares {head['records']!r} records, but holds {len(rows):,}. Export it again.")
     if odd := [i for i, row in enumerate(rows, 1) if not isinstance(row, list) or len(row) != len(columns)]:
         raise InputError(f"row {odd[0]} is not a list of {len(columns)} values, one for each column.")
-    refuse_repeated_names(names := [column["name"] for column in columns])
+    names = [column.get("name") if isinstance(column, dict) else None for column in columns]
+    if odd := [i for i, name in enumerate(names, 1) if not name or not isinstance(name, str)]:
+        raise InputError(f"column {odd[0]} has no name.")
+    refuse_repeated_names(map(str, names))
     frame = pd.DataFrame(rows, columns=names, dtype=object)
     for name, column in zip(names, columns, strict=True):
         if column.get("dataType") in _JSON_NUMBERS:  # a decimal is written as text

@@ -134,7 +134,7 @@ def test_the_r_script_follows_joins_filters_and_odd_names(study, tmp_path, rscri
     )
     evidence, folder = dossier_of(plan), tmp_path / "elsewhere" / "report"
     assert evidence.verdict == "pass"
-    bundle.write_bundle(evidence, bundle.plan_files(plan, folder), folder)
+    bundle.write_bundle(evidence, plan, folder)
     assert_reproduced(rscript(folder / "reproduce.R", tmp_path), plan.analyses, live_r)
     (tmp_path / "adtte.xpt").write_bytes(b"other")
     assert "is not the file that was validated" in rscript(folder / "reproduce.R", tmp_path).stderr
@@ -214,7 +214,7 @@ def test_a_requirement_without_a_case_makes_the_run_incomplete(study, dossier_of
     evidence = dossier_of(plan)
     matrix = [(each.id, each.cases, each.verdict) for each in evidence.dossier.requirements[:3]]
     assert matrix == [("U-1", ["test"], "pass"), ("U-2", [], "incomplete"), ("REQ-LOGRANK", ["test"], "pass")]
-    bundle.write_bundle(evidence, bundle.plan_files(plan, tmp_path / "out"), tmp_path / "out")
+    bundle.write_bundle(evidence, plan, tmp_path / "out")
     result = cli("verify", "out")
     assert (evidence.verdict, result.exit_code, result.output[:6]) == ("incomplete", 3, "Intact")
 
@@ -280,13 +280,13 @@ def test_no_subject_is_named(study, dossier_of, method, right):
 def test_a_bundle_replaces_only_its_own_files(study, dossier_of, tmp_path):
     plan = study(DATA + LOGRANK)
     evidence = dossier_of(plan)
-    bundle.write_bundle(evidence, bundle.plan_files(plan, tmp_path), tmp_path)
-    bundle.write_bundle(evidence, {}, tmp_path)
+    bundle.write_bundle(evidence, plan, tmp_path)
+    bundle.write_bundle(evidence, None, tmp_path)
     assert {path.name for path in tmp_path.glob("*.[tR]*")} == {"plan.toml"}
     (other := tmp_path / "other").mkdir()
     (other / "plan.toml").write_text("mine")
     with pytest.raises(ts.InputError, match="not part of an earlier report"):
-        bundle.plan_files(plan, other)
+        bundle.write_bundle(evidence, plan, other)
 
 
 def test_a_failed_run_leaves_the_earlier_bundle_whole(copy, study, cli, tmp_path, monkeypatch):

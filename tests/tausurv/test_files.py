@@ -131,12 +131,15 @@ def test_another_encoding_must_be_named(tmp_path):
     assert ts.read_data(path, encoding="cp1252")["arm"].tolist() == ["Größe"]
 
 
-def test_a_workbook_with_several_sheets_needs_one_named(tmp_path):
+def test_a_workbook_with_several_tables_needs_one_named(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "d.xlsx") as book:
         pd.DataFrame({"note": ["read me"]}).to_excel(book, sheet_name="Notes", index=False)
         pd.DataFrame(EXPECTED).to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"]["B1"] = "Study 1"
-    with pytest.raises(ts.InputError, match=r"'Notes', 'Data'\. Choose one"):
+    assert_same(ts.read_data(path), EXPECTED)
+    with pd.ExcelWriter(path, mode="a") as book:
+        pd.DataFrame({"a": [1], "b": [2]}).to_excel(book, sheet_name="Other", index=False)
+    with pytest.raises(ts.InputError, match=r"'Data', 'Other'\. Choose one"):
         ts.read_data(path)
     assert_same(ts.read_data(path, sheet="Data"), EXPECTED)
 
