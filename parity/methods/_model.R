@@ -1,3 +1,4 @@
+options(matprod = "internal")  # BLAS can give equal rows unequal scores, which would break their tie
 #% if holdout
 held_out <- d[seq_len(nrow(d)) %% {{ holdout }} == 0, , drop = FALSE]
 d <- d[seq_len(nrow(d)) %% {{ holdout }} != 0, , drop = FALSE]

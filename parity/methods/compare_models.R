@@ -1,0 +1,40 @@
+#% set model = "cox"
+#% include "_model.R"
+#% include "_scoring.R"
+#% include "_losses.R"
+models <- {{ models }}
+fits <- lapply(models, function(model) {
+  if (model == "cox") return(fit)
+  survreg({{ formula }}, data = d{{ given("weights", "cluster") }}, dist = model,
+          control = survreg.control(rel.tolerance = 1e-13, maxiter = 100), model = TRUE)
+})
+times <- {% if times is none %}event_times(){% else %}sort(unique({{ times }})){% endif %}
+
+horizon <- {{ horizon }}
+if (is.null(horizon) && "cox" %in% models) horizon <- max(time[failed])
+paired <- function(k) list(estimate = k$concordance, influence = k$dfbeta)
+scores <- lapply(fits, function(fit) list(
+  harrell_c = paired(concordance_of(fit, "n", NULL)), uno_c = paired(concordance_of(fit, "n/G2", horizon)),
+  r_e = with(paired(concordance_of(fit, "n/G2", NULL)), list(estimate = 2 * estimate - 1, influence = 2 * influence)),
+  brier = brier_of(survival_of(fit, times), times), mae = time_error_of(median_of(fit), horizon)
+))
+column <- function(score, part = "estimate") sapply(scores, function(s) s[[score]][[part]])
+aic <- sapply(fits, AIC)
+pairs <- expand.grid(score = names(scores[[1]]), model = seq_along(models)[-1], stringsAsFactors = FALSE)
+gap <- function(part) Map(function(s, m) scores[[m]][[s]][[part]] - scores[[1]][[s]][[part]], pairs$score, pairs$model)
+estimate <- as.numeric(gap("estimate"))
+std_err <- as.numeric(lapply(gap("influence"), std_err_of))
+z <- ifelse(std_err > 0, estimate / std_err, NA)
+width <- qnorm((1 + {{ conf_level }}) / 2) * std_err
+list(
+  models = list(
+    model = models, df = sapply(fits, function(fit) attr(logLik(fit), "df")),
+    aic = ifelse(models == "cox", NA, aic), partial_aic = ifelse(models == "cox", aic, NA),
+    harrell_c = column("harrell_c"), uno_c = column("uno_c"),
+    r_e = column("r_e"),
+    brier = column("brier"), mae = column("mae"), rmse = column("mae", "rmse")
+  ),
+  differences = list(model = models[pairs$model], score = pairs$score, estimate = estimate, std_err = std_err,
+                     statistic = z, p_value = 2 * pnorm(-abs(z)), lower = estimate - width, upper = estimate + width),
+  rows = rows
+)

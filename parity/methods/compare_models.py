@@ -1,0 +1,50 @@
+"""The table of scores and its paired differences, for `models` fitted to one formula."""
+
+from dataclasses import replace
+from typing import Any
+
+import tausurv as ts
+from parity.analysis import Analysis
+from parity.method import Call, Method, Settings
+from parity.methods._common import ROWS, rows
+from parity.methods._scored import MODEL_EXTRAS, model_call, score_keywords
+from parity.quantities import Quantity, Table, column, one
+from parity.tolerances import FIT
+from tausurv.core import options
+from tausurv.metrics.compare_models import ModelComparison
+
+MODELS = ("cox", "exponential", "weibull", "lognormal", "loglogistic")
+EXTRAS = {key: MODEL_EXTRAS[key] for key in ("ties", "holdout", "weights", "cluster")} | {"models": ("cox", "weibull")}
+
+
+def call(analysis: Analysis) -> Call:
+    models = analysis.options.get("models", EXTRAS["models"])
+    if not isinstance(models, list | tuple) or len({options.choice("models", m, MODELS) for m in models}) < len(models):
+        raise ts.InputError(f"models must be a list of different names, not {models!r}.")
+    fits = [
+        model_call(replace(analysis, options={**analysis.options, "dist": model}), "cox" if model == "cox" else "aft")
+        for model in models
+    ]
+    return Call(ts.compare_models, tuple(fits), score_keywords(analysis, "times", "horizon", "conf_level"))
+
+
+def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
+    value, defined = Quantity(FIT), Quantity(FIT, basis="definition")
+    models = {"df": Quantity(), "r_e": Quantity(FIT, one, "derived")} | dict.fromkeys(("brier", "mae", "rmse"), defined)
+    models |= dict.fromkeys(("aic", "partial_aic", "harrell_c", "uno_c"), value)
+    differences = dict.fromkeys(
+        ("estimate", "std_err", "lower", "upper"), Quantity(FIT, column("std_err"), "definition")
+    )
+    differences |= {"statistic": Quantity(FIT, one, "definition"), "p_value": Quantity(FIT, None, "definition", True)}
+    return {
+        "models": Table(("model",), models, show=True),
+        "differences": Table(("model", "score"), differences),
+        "rows": ROWS,
+    }
+
+
+def read(result: ModelComparison, settings: Settings) -> dict[str, Any]:
+    return {"models": result.table, "differences": result.differences, "rows": rows(result)}
+
+
+METHOD = Method(ts.compare_models, "Model comparison", declare, read, EXTRAS, call)

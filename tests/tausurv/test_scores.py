@@ -1,0 +1,118 @@
+"""Concordance, the Brier score, the time error and their table."""
+
+import itertools
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tausurv as ts
+
+FORMULA = "Surv(time, status) ~ age + sex"
+
+
+def simulated(n, seed, censor=True):
+    draw = np.random.default_rng(seed)
+    x = draw.normal(size=n)
+    event, followed = np.exp(x + 0.5 * draw.normal(size=n)), draw.uniform(0, 5, n) if censor else np.inf
+    return pd.DataFrame({"time": np.minimum(event, followed), "status": event <= followed, "x": x, "truth": event})
+
+
+def test_the_keyword_states_the_direction(reported_case):
+    data, expect = reported_case("concordance-ties-direction")
+    surv = ts.Surv(data.time, data.status)
+    result = ts.concordance(surv, risk=data.risk)
+    assert (result.estimate, result.std_err) == pytest.approx((expect["concordance"], expect["concordance_se"]), 1e-11)
+    assert result.counts.to_dict() == {kind: expect[kind] for kind in result.counts.index}
+    assert ts.concordance(surv, predicted_time=data.risk).estimate == pytest.approx(expect["concordance_not_reversed"])
+
+
+def test_pairs_are_those_of_a_double_loop():
+    draw, n = np.random.default_rng(0), 60
+    start, risk, weight = draw.integers(0, 4, n), draw.integers(0, 6, n), draw.uniform(0.5, 2, n)
+    stop, event, stratum = start + draw.integers(1, 6, n), draw.random(n) < 0.6, draw.integers(0, 2, n)
+    expected = np.zeros(3)
+    for i, j in itertools.permutations(range(n), 2):
+        outlasts = stop[j] > stop[i] or (stop[j] == stop[i] and not event[j])
+        if event[i] and stratum[i] == stratum[j] and start[j] < stop[i] and outlasts:
+            expected[0 if risk[i] > risk[j] else 1 if risk[i] < risk[j] else 2] += weight[i] * weight[j]
+    result = ts.concordance(ts.Surv(start, stop, event), risk=risk, weights=weight, strata=stratum)
+    np.testing.assert_allclose(result.counts[:3], expected, rtol=1e-12)
+
+
+def test_weighting_recovers_the_scores_of_the_uncensored_times():
+    data = simulated(20_000, 1)
+    complete = data.assign(time=data.truth, status=True)
+    fit = ts.aft("Surv(time, status) ~ x", data, dist="lognormal")
+    for score, tolerance in [
+        (lambda d: ts.concordance(fit, newdata=d, weighting="uno", horizon=3), 0.003),
+        (lambda d: ts.brier(fit, [1, 2, 3], newdata=d), 0.003),
+        (lambda d: ts.time_error(fit, newdata=d, horizon=3), 0.01),
+    ]:
+        assert score(data).estimate == pytest.approx(score(complete).estimate, abs=tolerance)
+
+
+def test_a_censored_time_is_no_event_time():
+    # The row censored at 2 hands its weight to the two after it: (1 + 1.5 × 0 + 1.5 × 2) / 4.
+    result = ts.time_error(ts.Surv([1, 2, 3, 4], [1, 0, 1, 1]), predicted_time=[2, 100, 3, 2])
+    assert (result.mae, result.rmse, result.horizon) == pytest.approx((1, np.sqrt(7 / 4), 4))
+
+
+def test_scores_on_the_fitted_rows_as_new_data_are_the_scores_in_sample(lung):
+    surv, x = ts.Surv(lung.time, lung.status), lung[["age", "sex"]].to_numpy()
+    for score in (ts.concordance, ts.brier, ts.time_error):
+        inside = score(ts.cox(FORMULA, lung))
+        assert score(ts.cox(FORMULA, lung), newdata=lung).estimate == pytest.approx(inside.estimate, 1e-12)
+        assert score(ts.cox(surv, x), newdata=(surv, x)).estimate == pytest.approx(inside.estimate, 1e-12)
+        assert repr(pickle.loads(pickle.dumps(inside))) == repr(inside)
+
+
+@pytest.mark.live
+def test_the_paired_difference_is_that_of_r(lung, live_r):
+    first, second = (ts.concordance(ts.cox(f"Surv(time, status) ~ {x}", lung)) for x in ("age + sex", "age"))
+    table = ts.data.columns.Table(lung)
+    answer = live_r.evaluate(
+        "a <- coxph(Surv(time, status) ~ age + sex, d); b <- update(a, ~ age); k <- concordance(a, b); u <- c(1, -1)\n"
+        "list(t = list(x = c(u %*% coef(k), sqrt(u %*% vcov(k) %*% u))))",
+        {name: table[name] for name in table.names},
+    )
+    np.testing.assert_allclose(first.difference(second).iloc[0, :2], answer.tables["t"]["x"], rtol=1e-11)
+
+
+def test_partial_and_full_likelihoods_never_share_a_column(lung):
+    fits = [ts.cox(FORMULA, lung), ts.aft(FORMULA, lung, dist="gengamma"), ts.aalen_additive(FORMULA, lung)]
+    table = ts.compare_models(fits).table.set_index("model")
+    assert table["aic"].dropna().to_dict() == {"gengamma": fits[1].aic}
+    assert table["partial_aic"].dropna().to_dict() == {"cox": fits[0].aic}
+    assert table[["harrell_c", "uno_c", "r_e", "brier", "mae", "rmse"]].notna().all(axis=None)
+
+
+def test_intervals_get_the_scores_that_they_allow():
+    heart = ts.datasets.load("heart")
+    result = ts.compare_models({x: ts.cox(f"Surv(start, stop, event) ~ {x}", heart) for x in ("age", "surgery")})
+    assert result.table.columns[result.table.notna().all()].tolist() == [
+        "model",
+        "df",
+        "partial_aic",
+        "harrell_c",
+        "r_e",
+    ]
+    assert result.differences["score"].tolist() == ["harrell_c", "r_e"]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda d: ts.concordance(ts.Surv(d.time, d.status)), "give one of risk="),
+        (lambda d: ts.concordance(ts.Surv(d.time, d.status * 0), risk=d.age), "No pair is comparable"),
+        (lambda d: ts.concordance(ts.cox(FORMULA, d), d), "newdata="),
+        (lambda d: ts.concordance(ts.cox(ts.Surv(d.time, d.status), d.age), newdata=d.age), r"newdata=\(Surv"),
+        (lambda d: ts.brier(ts.kaplan_meier(FORMULA, d)), "needs a fitted model"),
+        (lambda d: ts.time_error(ts.cox(FORMULA, d), horizon=5000), "past the last follow-up"),
+        (lambda d: ts.compare_models(ts.cox(FORMULA, d), ts.cox(FORMULA + " + wt.loss", d)), "same rows"),
+    ],
+)
+def test_bad_input_is_refused(lung, call, message):
+    with pytest.raises(ts.InputError, match=message):
+        call(lung)
