@@ -113,14 +113,16 @@ def ph_test(fit: CoxFit, transform: str) -> PhTest:
     score, cross = lifted.score + low * plain.score, lifted.information + low * plain.information
 
     free = np.flatnonzero(~fit.solution.aliased)
+    noise, block = np.asarray(squared.gross) + low**2 * np.asarray(plain.gross), np.ix_(free, free)
     try:
-        variance = squared.information - cross[:, free] @ inverse(plain.information[np.ix_(free, free)]) @ cross[free]
+        variance = squared.information - cross[:, free] @ inverse(plain.information[block]) @ cross[free]
+        variance = (variance + variance.T) / 2
+        statistics = [quadratic_form(score[k], variance[np.ix_(k, k)])[0] for k in (*fit.term_columns.values(), free)]
+        testable = bool(independent_columns(variance[block], noise[free]).all())
     except np.linalg.LinAlgError:
-        variance = np.zeros_like(cross)
-    noise = np.asarray(squared.gross) + low**2 * np.asarray(plain.gross)
-    if not independent_columns(variance[np.ix_(free, free)], noise[free]).all():
+        testable = False
+    if not testable:
         raise InputError("There are too few distinct event times to test whether every effect changes with time.")
-    statistics = [quadratic_form(score[k], variance[np.ix_(k, k)])[0] for k in (*fit.term_columns.values(), free)]
     return PhTest(
         n=fit.n,
         n_dropped=fit.n_dropped,

@@ -254,3 +254,11 @@ def test_nothing_depends_on_the_unit_or_origin_of_a_covariate():
     assert_allclose(huge.tests["statistic"], plain.tests["statistic"], 1e-10)
     assert_allclose(huge.ph_test().table["statistic"], plain.ph_test().table["statistic"], 1e-10)
     assert_allclose(huge.predict_survival(moved, [2, 5]), plain.predict_survival(d, [2, 5]), 1e-10)
+
+
+@pytest.mark.filterwarnings("ignore::tausurv.FitWarning")
+def test_a_ph_test_whose_variance_is_rounding_noise_is_refused():
+    both = [50.99992639505281, 51.000029381183275, 85.00017610944685, 73.00003915383229, 37.00017947194998]
+    x = np.column_stack([[1, 1, 1, 0, 0], [49, 49, 83, 73, 37], both])
+    with pytest.raises(ts.InputError, match="too few distinct"):
+        ts.cox(ts.Surv([0.00034, 8.4e-05, 0.0034, 0.0027, 0.0026], [0, 1, 1, 1, 1]), x).ph_test()
