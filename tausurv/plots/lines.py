@@ -12,7 +12,20 @@ from tausurv.core.errors import InputError
 from tausurv.plots import canvas
 from tausurv.plots.canvas import COLOURS, DASHES, GREY, MAX_NAMED, Axes, colour, plain
 from tausurv.plots.overlays import draw_overlays, fitted_tables
-from tausurv.plots.traces import KEYS, Trace, as_steps, band, layer_key, line, require, select, split, thin, trace
+from tausurv.plots.traces import (
+    KEYS,
+    Trace,
+    as_steps,
+    band,
+    layer_key,
+    line,
+    named_level,
+    require,
+    select,
+    split,
+    thin,
+    trace,
+)
 
 _MAX_BANDS, _MAX_MARKS, _MAX_RISK_ROWS, _MAX_DOTS = 4, 1000, 8, 15
 """Past these, a part of the figure would hide more than it shows, and is drawn only on request."""
@@ -86,7 +99,7 @@ def curves(
         for k, ((key, part), style) in enumerate(zip(parts.items(), _styles(ax, list(parts)), strict=True)):
             shade = colours[key[0] if key else None] = style["color"]
             shown = trace(part, ["estimate", *["lower", "upper"] * bands, *dotted], initial=initial, log=log)
-            names = ([] if label is None else [label]) + [str(each) for each in key]
+            names = ([] if label is None else [label]) + list(map(named_level, keys, key))
             name = ": ".join([", ".join(names)] * bool(names) + list(remarks[k : k + 1]))
             dots = {"marker": "o", "markersize": 3.5} if not steps and len(part) <= _MAX_DOTS else {}
             look = style | dots | {"label": plain(name) if names or name else _UNNAMED}

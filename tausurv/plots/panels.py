@@ -79,7 +79,8 @@ def schoenfeld(
         x, y, time = (part[column].to_numpy(float) for column in ("transformed", "residual", "time"))
         if points:
             shown = np.union1d(np.arange(0, len(x), -(-len(x) // EXACT_ROWS)), [y.argmin(), y.argmax()])
-            panel.plot(x[shown], y[shown], linestyle="", marker=".", markersize=3.5, color=GREY, alpha=0.5, mew=0)
+            size = 6 if len(shown) < 500 else 3
+            panel.plot(x[shown], y[shown], linestyle="", marker=".", markersize=size, color=GREY, alpha=0.6, mew=0)
         grid, smooth, leverage = _smooth(x, y)
         width = 2 * np.sqrt(variance[name] * leverage)
         panel.plot(grid, smooth, color=COLOURS[0], linewidth=1.8)

@@ -11,7 +11,7 @@ from tausurv.core.errors import InputError
 from tausurv.plots import canvas
 from tausurv.plots.canvas import GREY, MARKERS, Axes, colour, plain
 from tausurv.plots.overlays import named
-from tausurv.plots.traces import require, select
+from tausurv.plots.traces import named_level, require, select, split
 
 MAX_ROWS = 300
 _RATIOS = {"hazard_ratio": "hazard ratio", "time_ratio": "time ratio"}
@@ -29,7 +29,7 @@ def forest(
     intercept is left out. Tables with only `term`, `estimate`, `lower` and `upper` are drawn on a linear axis.
     `term` chooses some terms, and `numbers` prints the values beside the plot.
     """
-    tables = {name: _effects(model) for name, model in named(models).items()}
+    tables = _effects(named(models))
     kinds = list(dict.fromkeys(kind for kind, _ in tables.values()))
     if not kinds or ("estimate" in kinds and len(kinds) > 1):
         raise InputError("Give at least one model, and either ratios for all of them or plain estimates for all.")
@@ -63,7 +63,7 @@ def forest(
     with canvas.room(ax):
         ax.set_yticks(rows.groupby("place")["y"].mean(), [plain(name, 40) for name in names])
         for y, *values in rows[["y", *_VALUES]].to_numpy(float) if numbers else ():
-            ax.text(1.03, y, _printed(*values), transform=ax.get_yaxis_transform(), va="center", fontsize="small")
+            ax.text(1.04, y, _printed(*values), transform=ax.get_yaxis_transform(), va="center", fontsize="small")
         if len(tables) > 1:
             columns = 2 if len(kinds) > 1 else 3
             ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, frameon=False, fontsize="small")
@@ -73,17 +73,20 @@ def forest(
     return ax
 
 
-def _effects(model: Any) -> tuple[str, pd.DataFrame]:
-    """What kind of effect a model has, and its terms' values of it."""
-    table = model if isinstance(model, pd.DataFrame) else getattr(model, "table", model)
-    if not isinstance(table, pd.DataFrame) or "time" in table:
-        raise InputError(f"A forest plot needs models with one effect for each term, not {type(model).__name__}.")
-    ratio = next((name for name in _RATIOS if name in table), None)
-    columns = ["term", *(_VALUES if ratio is None else [ratio, f"{ratio}_lower", f"{ratio}_upper"])]
-    effects = (table if ratio and table.empty else require(table, *columns))[columns].astype({"term": str})
-    return _RATIOS.get(ratio or "", "estimate"), effects[effects["term"] != "(Intercept)"].set_axis(
-        ["term", *_VALUES], axis=1
-    )
+def _effects(models: dict[str, Any]) -> dict[str, tuple[str, pd.DataFrame]]:
+    """For each model, and each cause that it has: its kind of effect, and its terms' values of that."""
+    found = {}
+    for name, model in models.items():
+        table = model if isinstance(model, pd.DataFrame) else getattr(model, "table", None)
+        if not isinstance(table, pd.DataFrame) or "time" in table:
+            raise InputError(f"A forest plot needs models with one effect for each term, not {type(model).__name__}.")
+        ratio = next((column for column in _RATIOS if column in table), "")
+        columns = ["term", *([ratio, f"{ratio}_lower", f"{ratio}_upper"] if ratio else _VALUES)]
+        for key, part in split(table if ratio else require(table, *columns), ["cause"]).items():
+            words = [name] * (len(models) > 1) + [named_level("cause", cause) for cause in key]
+            effects = part[columns].set_axis(["term", *_VALUES], axis=1).astype({"term": str})
+            found[", ".join(words)] = _RATIOS.get(ratio, "estimate"), effects[effects["term"] != "(Intercept)"]
+    return found
 
 
 def _view(values: Floats, *, log: bool) -> tuple[float, float]:
@@ -100,5 +103,7 @@ def _printed(estimate: float, lower: float, upper: float) -> str:
         return "not estimable"
     # A narrow interval, as of an effect per day or per unit of a large measure, needs more digits to show its ends.
     digits = next((k for k in range(3, 8) if len({f"{x:.{k}g}" for x in (estimate, lower, upper)}) == 3), 3)
-    centre, low, high = (f"{x:#.{digits}g}".removesuffix(".").replace("inf", "∞") for x in (estimate, lower, upper))
+    centre, low, high = (
+        f"{x:#.{digits}g}".removesuffix(".").replace("inf", "∞") if x else "0" for x in (estimate, lower, upper)
+    )
     return centre if np.isnan(lower) or np.isnan(upper) else f"{centre} ({low} to {high})"

@@ -27,6 +27,7 @@ class RiskTable(Artist):
         self._texts: list[Artist] = []
         ax.add_artist(self)
         self.set_clip_on(False)
+        self.set_zorder(ax.xaxis.get_zorder() + 5)  # the axis must first have put its label in place
 
     def get_children(self) -> list[Artist]:
         low, high = sorted(self._ax.get_xlim())

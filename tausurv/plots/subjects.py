@@ -12,8 +12,10 @@ from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.data.surv import Surv
 from tausurv.plots import canvas
 from tausurv.plots.canvas import COLOURS, Axes, colour, plain
+from tausurv.plots.traces import named_level
 
 _MAX_LABELS = 60
+_FILLS = ("black", "#F0E442", "#999999")
 _EVENTS, _MILESTONES = ("X", "s", "P", "v", "*", "p", "h"), ("o", "D", "^", "s", "v", "*", "p")
 
 
@@ -66,18 +68,18 @@ def swimmer(
 
     def mark(x: Floats, marker: str, name: str, face: str) -> None:
         if (known := ~np.isnan(x)).any():
-            look: dict[str, Any] = {"markersize": max(size, 3), "color": "black", "mfc": face, "mew": 0.7}
+            look: dict[str, Any] = {"markersize": max(size, 4), "color": "black", "mfc": face, "mew": 0.5}
             ax.plot(x[known], y[known], linestyle="", marker=marker, label=plain(name), **look)
 
     for (name, time), marker in zip(times.items(), _MILESTONES, strict=False):
         mark(time[drawn], marker, name, "white")
     for k, (cause, marker) in enumerate(zip(shown.causes, _EVENTS, strict=False), 1):
-        name = "Event" if len(shown.causes) == 1 else cause if not cause.isdigit() else f"Cause {cause}"
-        mark(np.where(shown.status == k, shown.time, np.nan), marker, name, "black")
+        name = "event" if len(shown.causes) == 1 else named_level("cause", cause)
+        mark(np.where(shown.status == k, shown.time, np.nan), marker, name, _FILLS[(k - 1) % len(_FILLS)])
     mark(
         np.where((shown.status == 0) & (shown.time == end[subject[drawn]]), shown.time, np.nan),
         ">",
-        "Censored",
+        "censored",
         "white",
     )
 

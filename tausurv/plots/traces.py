@@ -39,12 +39,19 @@ def layer_key(table: pd.DataFrame) -> str:
     return "state" if "state" in table else "cause"
 
 
+def named_level(key: str, level: object) -> str:
+    """A group, cause or state by its name. A cause that is only a number says what it is."""
+    return f"cause {level}" if key == "cause" and str(level).isdigit() else str(level)
+
+
 def as_steps(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of adjoining intervals as a step function, with a row to end the last one. Others are left alone."""
+    """A table of adjoining intervals as a step function. An open last interval is a fifth as long as all the rest."""
     if "time" in table or not {"start", "stop"} <= set(table):
         return table
-    end = table["stop"].max()
-    return pd.concat([table.assign(time=table["start"]), table[table["stop"] == end].assign(time=end)])
+    last = table[table["stop"] == table["stop"].max()]
+    start, stop = last["start"].iloc[0], last["stop"].iloc[0]
+    end = stop if np.isfinite(stop) else start + (0.2 * (start - table["start"].min()) or 1.0)
+    return pd.concat([table.assign(time=table["start"]), last.assign(time=end)])
 
 
 def select(table: pd.DataFrame, key: str, wanted: Any) -> pd.DataFrame:
