@@ -52,7 +52,13 @@ errors <- list(
       if (q == 0 || abs(q) > 0.1) return(flexsurv::dgengamma(exp(z), 0, 1, q, log = TRUE) + z)
       dgamma(exp(q * z) / q^2, 1 / q^2, log = TRUE) + q * z - log(abs(q))
     },
-    p = function(z, q, lower) flexsurv::pgengamma(exp(z), 0, 1, q, lower.tail = lower, log.p = TRUE),
+    p = function(z, q, lower) {
+      value <- flexsurv::pgengamma(exp(z), 0, 1, q, lower.tail = lower, log.p = TRUE)
+      # Where its gamma variate underflows, the first term of the incomplete gamma series is exact.
+      far <- which(q * z < -600 & is.finite(z))
+      small <- (q * z[far] - log(q^2)) / q^2 - lgamma(1 + 1 / q^2)
+      replace(value, far, if (lower == (q > 0)) small else log(-expm1(small)))
+    },
     q = function(p, q) log(flexsurv::qgengamma(p, 0, 1, q))
   )
 )
