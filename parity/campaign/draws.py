@@ -365,3 +365,16 @@ def explained_variation(s: Sample) -> str:
     modelled = "risk" not in s.options and s.options.get("model") != "aalen_additive"
     s.option("variance", "jackknife", *["model"] * modelled, chance=0.4)
     return formula
+
+
+@_drawn(lambda options: options.get("models", ["cox", "weibull"]))
+def compare_models(s: Sample) -> str:
+    formula = f"{s.response(fitted=True, zeros=0, most_rows=300)} ~ {s.covariates()}{s.special('cluster', 0.15)}"
+    s.option("models", ["cox", "lognormal"], ["exponential", "weibull", "loglogistic"])
+    s.option("ties", "efron", "breslow")
+    s.option("holdout", 2, 3, 5, chance=0.3 * (s.n_events > 40))
+    s.option("times", s.times())
+    s.option("horizon", s.time(), chance=0.4)
+    s.weights(zeros=0.04)
+    s.level()
+    return formula
