@@ -6,7 +6,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
 from parity.methods._censoring import EXTRAS, survival_tables
-from parity.methods._cox import fit_tables, read_fit
+from parity.methods._cox import fit_tables, no_maximum, read_fit
 from parity.methods._curves import grouped, read_curve
 from parity.quantities import Table
 from tausurv.sensitivity.censoring_diagnostic import CensoringDiagnostic
@@ -22,4 +22,6 @@ def read(fit: CensoringDiagnostic, settings: Settings) -> dict[str, Any]:
     )
 
 
-METHOD = Method(ts.censoring_diagnostic, "Censoring diagnostic", declare, read, EXTRAS)
+METHOD = Method(
+    ts.censoring_diagnostic, "Censoring diagnostic", declare, read, EXTRAS, known=(no_maximum(fit_tables()),)
+)

@@ -1,7 +1,11 @@
 #% include "_censoring_model.R"
 #% include "_censoring.R"
-base <- if (censored) suppressWarnings(basehaz(fit)) else data.frame(time = 0, hazard = 0)
-risk <- if (censored) exp(fit$linear.predictors) else rep(1, nrow(y))
+score <- if (censored) fit$linear.predictors else numeric(nrow(y))
+risk <- exp(score)
+base <- data.frame(time = 0, hazard = 0)
+# basehaz refuses some interactions, so it gets the same model as one covariate whose coefficient is held at 1.
+if (censored) base <- suppressWarnings(basehaz(centered = FALSE, coxph(
+  reversed(y) ~ score + strata(groups), ties = {{ ties }}, init = 1, control = coxph.control(iter.max = 0, timefix = FALSE))))
 # Each row is split at every censoring, and each piece gets the inverse of its chance of being uncensored at its start.
 values <- by_group(function(g) {
   own <- data.frame(id = seq_len(nrow(y)), time = y[, "time"], status = y[, "status"], risk)[as.integer(groups) == g, ]
