@@ -16,6 +16,7 @@ from parity.analysis import COLUMN_OPTIONS, Analysis
 from parity.known import Known
 from parity.quantities import Output, Table, as_columns
 from tausurv import FitWarning, InputError
+from tausurv.core import options
 from tausurv.core.errors import suggestion
 from tausurv.core.result import Result
 
@@ -85,6 +86,12 @@ class Method:
         for key, value in analysis.options.items():
             if key not in self.defaults:
                 raise InputError(f"{self.name} has no option {key!r}. {suggestion(key, self.defaults)}")
+            if key == "newdata":
+                raise InputError(
+                    "R gets one data set, so newdata cannot be checked. holdout = k scores every k-th row."
+                )
+            if isinstance(self.defaults[key], bool):
+                options.flag(key, value)
             if key in COLUMN_OPTIONS and not isinstance(value, str):
                 raise InputError(f"{key} must be the name of a column.")
         return self.defaults | dict(analysis.options)

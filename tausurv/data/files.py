@@ -129,6 +129,8 @@ def _sas(path: Path, kind: str, encoding: str) -> pd.DataFrame:
 
 def _dataset_json(text: str, kind: str) -> pd.DataFrame:
     """CDISC Dataset-JSON 1.1, whole or with one row to a line."""
+    if not text.strip():
+        raise InputError("it is empty.")
     head, *rows = map(json.loads, filter(str.strip, text.split("\n")) if kind == "ndjson" else [text])
     if not isinstance(head, dict) or not isinstance(head.get("columns"), list):
         raise InputError('it is not Dataset-JSON 1.1, which lists its "columns" and "rows" at the top level.')

@@ -36,6 +36,8 @@ def change(path, edit):
         (DATA + KM + 'conf_type = "loglog"\n', "log-log"),
         (DATA + KM + "times = 2021-01-01\n", "'times' in analysis number 1 is wrong"),
         (DATA + KM + 'times = ["a"]\n', "times"),
+        (DATA + COX + 'diagnostics = "no"\n', "diagnostics"),
+        (DATA + KM.replace("kaplan_meier", "brier") + 'newdata = "test.csv"\n', "holdout = k"),
         (DATA + KM.replace("AVAL", "aval"), "Did you mean 'AVAL'?"),
         (DATA + KM.replace("~ TRTP", "~ system(1)"), "system() cannot be used"),
         (DATA + KM.replace("CNSR == 0", "CNSR"), "Write CNSR == 0"),
