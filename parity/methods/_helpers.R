@@ -1,5 +1,6 @@
 library(survival)
 library(splines)
+invisible(compiler::enableJIT(0))  # a script runs once, so compiling it takes longer than it saves
 options(contrasts = c("contr.treatment", "contr.treatment"), na.action = "na.omit")
 # The order of text levels, and so the reference level, is that of R in an English locale.
 invisible(if (capabilities("ICU")) icuSetCollate(locale = "en_US") else Sys.setlocale("LC_COLLATE", "en_US.UTF-8"))

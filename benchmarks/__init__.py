@@ -1,0 +1,1 @@
+"""Timings of tausurv beside its peers. Run `python -m benchmarks --help`."""
