@@ -1,3 +1,4 @@
+stopifnot(packageVersion("survival") >= "3.8")  # 3.5-8 lays out the multi-state result differently
 groups <- groups_of(formula, frame)
 starts <- if (ncol(y) == 3) y[, 1] else rep(-Inf, nrow(y))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
