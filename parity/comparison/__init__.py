@@ -1,0 +1,1 @@
+"""`tausurv compare`: which method, and does the choice matter?"""
