@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -122,7 +122,10 @@ class Comparison:
         self._claims: dict[str, list[Claim]] = {name: [] for name in ids}
         self._rows: list[OutsideRow] = []
         self._explanations: dict[str, str] = {}
-        for claim in claims.rows:
+        tables = (table for each in analyses for table in method_named(each.method).tables(each).values())
+        keys = {key for table in tables for key in table.keys}
+        for written in claims.rows:  # a column that is no key, such as one of remarks, is passed over
+            claim = replace(written, keys={key: value for key, value in written.keys.items() if key in keys})
             if claim.analysis in self._claims:
                 self._claims[claim.analysis].append(claim)
             else:

@@ -113,7 +113,7 @@ def test_a_planted_convention_is_explained_and_still_fails(
 @pytest.mark.live
 def test_the_quantile_rule_is_explained(study, tmp_path, dossier_of):
     (tmp_path / "d.csv").write_text("time,status\n1,1\n2,1\n3,0\n4,0\n")
-    (tmp_path / "outside.csv").write_text("Analysis;Quantity;Prob;Value\na;estimate;0,5;NE\n")
+    (tmp_path / "outside.csv").write_text("Analysis;Quantity;Prob;Value;Remark\na;estimate;0,5;NE;checked\n")
     text = 'method = "kaplan_meier"\nformula = "Surv(time, status) ~ 1"\nprobs = [0.5]'
     plan = study(f'data.path = "d.csv"\noutside.path = "outside.csv"\n[[analysis]]\nid = "a"\n{text}')
     assert dossier_of(plan).dossier.outside.explanations == {"a": "matches with SAS's quantile rule"}
