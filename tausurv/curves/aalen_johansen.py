@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
@@ -53,6 +54,16 @@ class AalenJohansen(Curve):
         own, other = (fit.table if times is None else fit.at(times) for fit in (self, naive))
         table = own.loc[:, :"time"].assign(estimate=own["estimate"], one_minus_km=other["estimate"])
         return table.assign(overstatement=np.maximum(other["estimate"] - own["estimate"], 0.0))
+
+    def plot(self, ax: plots.Panels = None, *, stacked: bool = False, cause: Any = None, **look: Any) -> plots.Panels:
+        """The incidence of each cause, or of those chosen: as lines, or `stacked` in a panel for each group.
+
+        `look` goes to `plots.curves` or `plots.stacked`.
+        """
+        look = {"ylabel": "Cumulative incidence"} | look
+        if stacked:
+            return plots.stacked(self.table, ax, only=cause, **look)
+        return plots.curves(self.table, ax, only=cause, initial=0.0, at=self._at_risk, **{"marks": False} | look)
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         lower, upper = super()._limits(estimate, std_err)

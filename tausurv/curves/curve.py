@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.result import Result
@@ -67,6 +68,16 @@ class Curve(Result):
         rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(groups))
         return self._frame(rows, time, n_risk[:, place].ravel(), exits, estimate, std_err, *limits)
 
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Panels:
+        """The curves with their bands, censoring marks and numbers at risk. `look` goes to `plots.curves`."""
+        return plots.curves(
+            self.table, ax, **{"initial": self.initial, "ylabel": self.title, "at": self._at_risk} | look
+        )
+
+    def _at_risk(self, times: Floats) -> pd.DataFrame:
+        """A row that starts at 0 is at risk only after it, but a figure's reader expects it in the first count."""
+        return self.at(times if self.delayed is None else np.where(times == 0, np.nextafter(0, 1), times))
+
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         return self.interval.limits(estimate, std_err)
 
@@ -115,6 +126,15 @@ class SurvivalCurve(Curve):
         if self.interval.conf_type == "none":
             columns["lower"] = columns["upper"] = np.nan
         return pd.DataFrame(columns)
+
+    def plot(self, ax: "plots.Axes | None" = None, *, kind: str | None = None, **look: Any) -> plots.Axes:
+        """The curves as estimated, or as this `kind`: "survival", "incidence", "cumulative_hazard" or "log-log".
+
+        `overlay=` adds fitted models. It and the rest of `look` go to `plots.curves`.
+        """
+        hazard = self.initial == 0
+        kind = ("cumulative_hazard" if hazard else "survival") if kind is None else kind
+        return plots.survival(self.table, ax, kind=kind, hazard=hazard, at=self._at_risk, **look)
 
     def _survival(self) -> tuple[Floats, Floats]:
         return self.estimate, self.std_err

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
@@ -53,6 +54,13 @@ class EventRate(Result):
             "upper": gammainccinv(events + 1, tail) / exposure,
         }
         return pd.DataFrame(group_column(self.groups, len(self.edges) - 1) | columns)
+
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+        """The rates as steps, by `plots.curves`, or those of a single interval by `plots.forest`. Each takes `look`."""
+        table, name = self.table, f"Events per {'unit' if self.per == 1 else f'{self.per:,g} units'} of person-time"
+        if len(self.edges) == 2:
+            return plots.forest(table.assign(term=table.get("group", "All")), ax, **{"xlabel": name} | look)
+        return plots.curves(table, ax, **{"ylabel": name, "reference": 0} | look)
 
     def _heading(self) -> str:
         unit = "unit" if self.per == 1 else f"{self.per:,g} units"

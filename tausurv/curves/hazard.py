@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
@@ -48,6 +49,12 @@ class Hazard(Result):
     def at(self, times: Any) -> pd.DataFrame:
         """The hazard at the given times. It is missing outside a group's range."""
         return self._frame(np.tile(options.vector("times", times), (len(self.bandwidth), 1)))
+
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+        """The hazards with their bands. `look`, such as fitted models to `overlay`, goes to `plots.curves`."""
+        return plots.curves(
+            self.table, ax, **{"ylabel": "Hazard", "reference": 0} | look, steps=False, quantity="hazard"
+        )
 
     def _grid(self, points: int) -> Floats:
         return np.ascontiguousarray(np.linspace(self.min_time, self.max_time, points, axis=1))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError, listing
@@ -101,6 +102,17 @@ class MultiState(Result):
         live = self.estimate[np.argsort(self.place)[: len(self.moves.n_risk)]]
         shown = dict(zip(self.states, self.place.tolist(), strict=True))
         return self.moves.time_table(live, horizons, self.groups, "state", shown, self.interval.conf_level)
+
+    def plot(self, ax: plots.Panels = None, *, stacked: bool = False, state: Any = None, **look: Any) -> plots.Panels:
+        """The probability of each state, or of those chosen: as lines, or `stacked` in a panel for each group.
+
+        `look` goes to `plots.curves` or `plots.stacked`.
+        """
+        table = pd.concat([self.at(self.start_time).assign(n_censor=0.0), self.table])
+        look = {"ylabel": "Probability in state", "only": state} | look
+        if stacked:
+            return plots.stacked(table, ax, **look)
+        return plots.curves(table, ax, probability=True, **{"marks": False} | look)
 
     def _transitions(self) -> tuple[Ints, Ints, Ints]:
         """The moves that were seen, by origin and then by target, and the number of each."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
@@ -41,6 +42,12 @@ class Brier(Score):
         with np.errstate(all="ignore"):
             explained = 1 - self.score / self.null
         return pd.DataFrame({"time": self.time, "estimate": self.score, "null": self.null, "r_squared": explained})
+
+    def plot(self, ax: "plots.Axes | None" = None, *, null: bool = True, **look: Any) -> plots.Axes:
+        """The score over time, and unless `null` is false that of Kaplan-Meier. `look` goes to `plots.curves`."""
+        outline = {"Kaplan-Meier": ("null",)} if null else None
+        defaults = {"label": "Model", "ylabel": "Brier score", "reference": 0}
+        return plots.curves(self.table, ax, steps=False, outline=outline, **defaults | look)
 
     def _heading(self) -> str:
         return "Brier score"

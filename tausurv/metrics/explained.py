@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
@@ -112,6 +113,32 @@ class ExplainedVariation(Score):
             return {"start": breaks[:-1], "stop": breaks[1:]}, totals
 
         return self._over_time(between)
+
+    def plot(
+        self,
+        ax: plots.Panels = None,
+        *,
+        kind: str = "both",
+        window: int | None = None,
+        interval: Any = None,
+        **look: Any,
+    ) -> plots.Panels:
+        """The "cumulative" measure, the "local" one, or "both" in two panels. `look` goes to `plots.curves`.
+
+        `window` and `interval` are those of `local`, but the default window is a fifth of the event times, and at
+        least 5: a narrow one shows only noise.
+        """
+        tables = {}
+        if options.choice("kind", kind, ("both", "cumulative", "local")) != "local":
+            tables["Cumulative"] = self.cumulative()
+        if kind != "cumulative" and interval is not None:
+            tables["Local, by interval"] = self.local(window, interval=interval)
+        elif kind != "cumulative":
+            fewest = np.bincount(self.stratum).min() if self.transitions else len(np.unique(self.time))
+            width = max(5, int(fewest) // 5) if window is None else window
+            tables[f"Local, over the last {width} event times"] = self.local(width)
+        defaults = {"ylabel": "Explained variation R_E", "reference": 0}
+        return plots.side_by_side(tables, ax, **defaults | look)
 
     @cached_property
     def _expected(self) -> Moments:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import chi_square_p_value, critical_value, normal_p_value
@@ -117,6 +118,11 @@ class AalenAdditive(Model):
         total = self.n if self.sets.weight is None else self.sets.weight.sum()
         effects = self.steps.n_risk @ self.increments / total
         return (rows.x * effects[1:]).sum(axis=1) + effects[0]  # equal rows get equal bits, unlike through BLAS
+
+    def plot(self, ax: plots.Panels = None, *, term: Any = None, **look: Any) -> plots.Panels:
+        """A panel for each cumulative regression function, or for those chosen. `look` goes to `plots.curves`."""
+        defaults = {"ylabel": "Cumulative effect B(t)", "reference": 0}
+        return plots.terms(self.table, ax, term=term, initial=0.0, **defaults | look)
 
     @cached_property
     def _cumulative(self) -> Floats:

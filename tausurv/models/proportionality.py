@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Bools, Floats
 from tausurv.core.errors import InputError
@@ -62,6 +64,12 @@ class PhTest(Result):
         """The variance of one scaled residual of each term, from which a smooth gets its band."""
         index = pd.Index(list(self.fit.term_columns), name="term")
         return pd.Series(_general_inverse(self._scaling[3]).diagonal(), index, name="variance", copy=True)
+
+    def plot(self, ax: plots.Panels = None, *, term: Any = None, points: bool = True) -> plots.Panels:
+        """A panel for each term, or for those chosen: its residuals, their smooth β(t), and the fitted level dashed."""
+        about = {"variance": self.residual_variance, "level": self._scaling[1], "p_value": self.table["p_value"]}
+        by_term = {key: dict(zip(self.fit.term_columns, values, strict=False)) for key, values in about.items()}
+        return plots.schoenfeld(self.residuals, ax, term=term, points=points, **by_term)
 
     @cached_property
     def _scaling(self) -> tuple[Floats, Floats, Bools, Floats]:

@@ -1,11 +1,12 @@
 """What the results of regression models share."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
 from tausurv.data.frame import MATRIX
@@ -85,6 +86,10 @@ class Regression(Model):
         terms = self.term_columns
         statistic = [wald(self.solution.estimate[k], self.covariance[np.ix_(k, k)]) for k in terms.values()]
         return chi_square_table({"term": list(terms)}, statistic, [len(k) for k in terms.values()])
+
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+        """A forest plot of the ratios. `look` goes to `plots.forest`, which also takes several models."""
+        return plots.forest(self, ax, **look)
 
     @property
     def _index(self) -> "pd.Index[str]":

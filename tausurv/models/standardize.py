@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
@@ -56,6 +57,13 @@ class Standardized(Result):
     def rmst_contrasts(self) -> pd.DataFrame:
         """The restricted mean, minus that of the first level."""
         return self._frame(self.groups[1:], {"tau": np.array([self.tau])}, lambda v: v[..., 1:, -1:] - v[..., :1, -1:])
+
+    def plot(self, ax: "plots.Axes | None" = None, *, contrasts: bool = False, **look: Any) -> plots.Axes:
+        """The curves, or their `contrasts`, joined between the estimated times. `look` goes to `plots.curves`."""
+        if contrasts:
+            defaults = {"ylabel": f"Risk difference from {self.groups[0]}", "reference": 0}
+            return plots.curves(self.contrasts, ax, steps=False, **defaults | look)
+        return plots.curves(self.table, ax, steps=False, probability=True, **{"ylabel": "Standardized survival"} | look)
 
     def _frame(self, groups: tuple[str, ...], key: dict[str, Floats], read: Callable[[Floats], Floats]) -> pd.DataFrame:
         estimate = read(self.values)

@@ -82,8 +82,9 @@ def number_ticks(axis: Any) -> None:
     from matplotlib import ticker
 
     decades = np.ptp(np.log10(axis.get_view_interval()))
-    steps = (1.0, 2.0, 5.0) if decades < 3 else (1.0,)
-    axis.set_major_locator(ticker.MaxNLocator(5) if decades < 0.9 else ticker.LogLocator(subs=steps))
+    steps = (1.0, 1.5, 2.0, 3.0, 5.0, 7.0) if decades < 1.1 else (1.0, 2.0, 5.0) if decades < 3 else (1.0,)
+    even = ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
+    axis.set_major_locator(even if decades < 0.5 else ticker.LogLocator(subs=steps))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
 

@@ -57,7 +57,7 @@ def curves(
     remarks: Sequence[str] = (),
     title: str | None = None,
 ) -> Axes:
-    """Draw `estimate` against `time`, with a curve for each `group`, `cause`, `state`, `transition` or `row`.
+    """Draw `estimate` against `time`, with a curve for each `group`, `cause`, `state`, transition or `row`.
 
     A table of intervals has `start` and `stop` in place of `time`.
 

@@ -10,7 +10,7 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError, listing
 from tausurv.plots.canvas import Axes
 
-KEYS = ("group", "cause", "state", "transition", "row")
+KEYS = ("group", "cause", "state", "transition", "from", "to", "row")
 """The columns that tell a table's curves apart."""
 EXACT_ROWS = 4000
 """A curve is drawn point for point up to this length."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import options
 from tausurv.core.errors import InputError
 from tausurv.core.result import Result
@@ -33,6 +34,12 @@ class CensoringDiagnostic(Result):
     def follow_up(self, probs: Any = QUARTILES) -> pd.DataFrame:
         """Quantiles of the time for which subjects would be followed if they had no event."""
         return self.curve.quantile(probs)
+
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+        """The censoring curve. `look` goes to `plots.curves`, and `.model.plot()` shows the covariates' effects."""
+        return self.curve.plot(
+            ax, kind="survival", **{"ylabel": "Probability of being uncensored", "marks": False} | look
+        )
 
     def _heading(self) -> str:
         return "Cox model of censoring"

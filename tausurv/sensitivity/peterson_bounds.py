@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions
 from tausurv.core.arrays import Floats
 from tausurv.core.result import Result
@@ -37,6 +38,11 @@ class Bounds(Result):
         """The curves at the given times."""
         curves = {name: replace(self.curve, estimate=p).at(times)["estimate"] for name, p in self._curves().items()}
         return self.curve.at(times).loc[:, :"estimate"].assign(**curves)
+
+    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+        """Kaplan-Meier's curves, with the range between the bounds shaded. `look` goes to `plots.curves`."""
+        defaults = {"title": "Kaplan-Meier within Peterson's bounds", "bands": True, "marks": False}
+        return plots.survival(self.table, ax, kind="survival", at=self.curve.at, **defaults | look)
 
     def _curves(self) -> dict[str, Floats]:
         return {"lower": self.lower.copy(), "upper": self.upper.copy()}

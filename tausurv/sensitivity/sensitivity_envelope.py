@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tausurv import plots
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats
 from tausurv.core.errors import InputError
@@ -69,6 +70,22 @@ class Envelope(Bounds):
         named = {"group": labels(keys[0] + 1, groups), "estimand": labels(keys[1], ESTIMANDS)}
         named |= {"dependent_in": labels(keys[2], DEPENDENT_IN), "difference": difference, "kendall_tau": kendall_tau}
         return pd.DataFrame(named).assign(tau=self.tau)
+
+    def plot(self, ax: "plots.Axes | None" = None, *, profile: str | None = None, **look: Any) -> plots.Axes:
+        """Kaplan-Meier's curves in their shaded envelopes. `look` goes to `plots.curves`.
+
+        With `profile`, "rmst" or "survival", it draws that estimand at the horizon against Kendall's τ instead.
+        """
+        if profile is not None:
+            name = ("Restricted mean to", "Survival at")[ESTIMANDS.index(options.choice("profile", profile, ESTIMANDS))]
+            table = self.profile.rename(columns={"kendall_tau": "time", profile: "estimate"})
+            return plots.curves(
+                table, ax, steps=False, **{"xlabel": "Kendall's τ", "ylabel": f"{name} {self.tau:g}"} | look
+            )
+        low, high = self.kendall_tau[[0, -1]]
+        title = f"{self.copula.capitalize()} copula, Kendall's τ from {low:g} to {high:g}"
+        outline = {"Peterson's bounds": ("peterson_lower", "peterson_upper")}
+        return super().plot(ax, **{"title": title, "outline": outline} | look)
 
     def _measure(self, group: int) -> Callable[[float], Floats]:
         """A group's estimands as a function of Kendall's τ."""

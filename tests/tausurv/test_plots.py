@@ -249,3 +249,9 @@ plots.curves(pandas.DataFrame({"time": [1], "estimate": [1]}), Figure().subplots
 assert "matplotlib.pyplot" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr == ""
+
+
+@pytest.mark.parametrize("limits", [(0.97, 1.01), (0.4, 2), (1.1, 2.9), (0.9, 7), (0.01, 900)])
+def test_a_forest_has_a_tick_at_no_effect(ax, limits):
+    ratios = {"hazard_ratio": limits[0], "hazard_ratio_lower": limits[0], "hazard_ratio_upper": limits[1]}
+    assert np.isclose(plots.forest(pd.DataFrame({"term": ["x"]} | ratios), ax).get_xticks(), 1).any()
