@@ -59,7 +59,7 @@ class Analysis:
         """The columns that the analysis reads, in the data's order. They are all that the reference gets."""
         table = Table(self.data)
         used = {*names(self.tree.response), *names(self.tree.predictors)}
-        used |= {self.options[key] for key in COLUMN_OPTIONS if isinstance(self.options.get(key), str)}
+        used |= {self.options[key] for key in (*COLUMN_OPTIONS, "holdout") if isinstance(self.options.get(key), str)}
         return {name: table[name] for name in table.names if name in used or "." in used}
 
     @cached_property

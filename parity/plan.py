@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from parity import adam
 from parity.analysis import Analysis
+from parity.comparison.spec import CompareSpec
 from parity.conventions import defaults_of
 from parity.criteria import PLAN_USE, AcceptanceSpec, Criteria, RequirementSpec, method_requirements
 from parity.method import method_named
@@ -52,6 +53,7 @@ class PlanSpec(Spec):
     acceptance: AcceptanceSpec = AcceptanceSpec()
     requirement: list[RequirementSpec] = Field(default_factory=list)
     outside: OutsideSpec | None = None
+    compare: CompareSpec = CompareSpec()
     data: DataSpec | None = None
     datasets: dict[str, DataSpec] = Field(default_factory=dict)
     analysis: list[AnalysisSpec] = Field(min_length=1)
@@ -67,6 +69,7 @@ class Plan:
     """The file as it was read."""
     sources: dict[str, Source]
     """By the name in each analysis's `source`."""
+    compare: CompareSpec
 
 
 def suite() -> list[Plan]:
@@ -118,7 +121,7 @@ def parse_plan(content: bytes, path: Path) -> Plan:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     named = {source.record.name: source for source in sources.values()}
-    return Plan(path, spec.title or path.stem, analyses, criteria, content, named)
+    return Plan(path, spec.title or path.stem, analyses, criteria, content, named, spec.compare)
 
 
 def _source(spec: PlanSpec, name: str | None, folder: Path) -> Source:

@@ -2,24 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError, WithJsonSchema
+from pydantic import Field, JsonValue, ValidationError
 
+from reports.comparison import Comparison
+from reports.record import Double as Double
+from reports.record import Record as Record
 from tausurv import InputError
-
-Double = Annotated[float, WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]})]
-"""JSON has no missing or infinite numbers, so those are written as text."""
 
 RunVerdict = Literal["pass", "fail", "incomplete"]
 Verdict = Literal["pass", "fail", "incomplete", "known-difference"]
 Expectation = Literal["agreement", "refusal", "known-difference"]
 Basis = Literal["r", "derived", "authors", "published", "definition"]
 """Where a reference value comes from. Only the first two count as agreement with R."""
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="strings", use_attribute_docstrings=True)
 
 
 class Pair(Record):
@@ -133,7 +129,8 @@ class Case(Record):
 
 
 class Reference(Record):
-    mode: Literal["live", "recorded"]
+    mode: Literal["live", "recorded", "none"]
+    """Only a comparison of methods runs with none."""
     r_version: str
     packages: dict[str, str]
     platform: str
@@ -359,6 +356,7 @@ class Evidence(Record):
     dossier: Dossier | None = None
     authors_code: AuthorsCode | None = None
     campaign: Campaign | None = None
+    comparison: Comparison | None = None
 
 
 def read_evidence(path: Path) -> Evidence:
