@@ -16,8 +16,9 @@ from parity.plan import Plan
 from parity.quantities import Output
 from parity.r.script import script
 from parity.run import Engine, Progress, quiet, run_ours
-from reports.evidence import Double, Record, Reference, Side
+from reports.evidence import Reference, Side
 from reports.output import check_writable, write_files
+from reports.record import Double, Record
 
 SUFFIX = ".recording.json.gz"
 CAUTION = "A recording holds per-subject values, such as event times. Guard it as you guard the data."

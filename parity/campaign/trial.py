@@ -21,7 +21,8 @@ from parity.method import method_named
 from parity.quantities import Output
 from parity.r import live, toolchain
 from parity.selftest import SelfTest
-from reports.evidence import Case, Planted, QuantityResult, Record, Reference
+from reports.evidence import Case, Planted, QuantityResult, Reference
+from reports.record import Record
 from tausurv import InputError
 
 OUTCOMES = {"pass": "agree", "known-difference": "known difference", "fail": "disagree", "incomplete": "not run"}

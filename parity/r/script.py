@@ -30,11 +30,14 @@ def helpers() -> str:
     return _templates().get_template("_helpers.R").render()
 
 
-def script(analysis: Analysis) -> str:
-    """The template sees each setting, `formula`, `response`, `predictors`, `given(...)` and `analysis`."""
+def script(analysis: Analysis, name: str | None = None) -> str:
+    """The template sees each setting, `formula`, `response`, `predictors`, `given(...)` and `analysis`.
+
+    It is the method's own, unless another is named.
+    """
     settings = dict(method_named(analysis.method).settings(analysis))
     alias, tree = aliases(analysis), analysis.tree
-    named = {key: settings[key] for key in COLUMN_OPTIONS if isinstance(settings.get(key), str)}
+    named = {key: settings[key] for key in (*COLUMN_OPTIONS, "holdout") if isinstance(settings.get(key), str)}
     settings |= {key: symbol(alias.get(name, name)) for key, name in named.items()}
     response, predictors = (Code(deparse(_renamed(side, alias), number)) for side in (tree.response, tree.predictors))
     # R's functions take strata and offsets only as terms.
@@ -49,7 +52,7 @@ def script(analysis: Analysis) -> str:
         return Code("".join(f", {key} = {literal(settings[key])}" for key in keys if settings.get(key) is not None))
 
     context = {"formula": Code(f"{response} ~ {predictors}"), "response": response, "predictors": predictors}
-    template = _templates().get_template(f"{analysis.method}.R")
+    template = _templates().get_template(name or f"{analysis.method}.R")
     renaming = "".join(f"names(d)[names(d) == {literal(old)}] <- {literal(new)}\n" for old, new in alias.items())
     return renaming + template.render(settings | context, given=given, analysis=analysis).strip()
 
