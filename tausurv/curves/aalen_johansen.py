@@ -60,10 +60,12 @@ class AalenJohansen(Curve):
 
         `look` goes to `plots.curves` or `plots.stacked`.
         """
-        look = {"ylabel": "Cumulative incidence"} | look
+        look = plots.defaults(look, ylabel="Cumulative incidence")
         if stacked:
             return plots.stacked(self.table, ax, only=cause, **look)
-        return plots.curves(self.table, ax, only=cause, initial=0.0, at=self._at_risk, **{"marks": False} | look)
+        return plots.curves(
+            self.table, ax, only=cause, initial=0.0, at=self._at_risk, **plots.defaults(look, marks=False)
+        )
 
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         lower, upper = super()._limits(estimate, std_err)

@@ -71,7 +71,7 @@ class Curve(Result):
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Panels:
         """The curves with their bands, censoring marks and numbers at risk. `look` goes to `plots.curves`."""
         return plots.curves(
-            self.table, ax, **{"initial": self.initial, "ylabel": self.title, "at": self._at_risk} | look
+            self.table, ax, **plots.defaults(look, initial=self.initial, ylabel=self.title, at=self._at_risk)
         )
 
     def _at_risk(self, times: Floats) -> pd.DataFrame:

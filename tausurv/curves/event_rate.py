@@ -59,8 +59,8 @@ class EventRate(Result):
         """The rates as steps, by `plots.curves`, or those of a single interval by `plots.forest`. Each takes `look`."""
         table, name = self.table, f"Events per {'unit' if self.per == 1 else f'{self.per:,g} units'} of person-time"
         if len(self.edges) == 2:
-            return plots.forest(table.assign(term=table.get("group", "All")), ax, **{"xlabel": name} | look)
-        return plots.curves(table, ax, **{"ylabel": name, "reference": 0} | look)
+            return plots.forest(table.assign(term=table.get("group", "All")), ax, **plots.defaults(look, xlabel=name))
+        return plots.curves(table, ax, **plots.defaults(look, ylabel=name, reference=0))
 
     def _heading(self) -> str:
         unit = "unit" if self.per == 1 else f"{self.per:,g} units"

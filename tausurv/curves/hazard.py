@@ -53,7 +53,7 @@ class Hazard(Result):
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
         """The hazards with their bands. `look`, such as fitted models to `overlay`, goes to `plots.curves`."""
         return plots.curves(
-            self.table, ax, **{"ylabel": "Hazard", "reference": 0} | look, steps=False, quantity="hazard"
+            self.table, ax, **plots.defaults(look, ylabel="Hazard", reference=0), steps=False, quantity="hazard"
         )
 
     def _grid(self, points: int) -> Floats:

@@ -109,10 +109,10 @@ class MultiState(Result):
         `look` goes to `plots.curves` or `plots.stacked`.
         """
         table = pd.concat([self.at(self.start_time).assign(n_censor=0.0), self.table])
-        look = {"ylabel": "Probability in state", "only": state} | look
+        look = plots.defaults(look, ylabel="Probability in state", only=state)
         if stacked:
             return plots.stacked(table, ax, **look)
-        return plots.curves(table, ax, probability=True, **{"marks": False} | look)
+        return plots.curves(table, ax, probability=True, **plots.defaults(look, marks=False))
 
     def _transitions(self) -> tuple[Ints, Ints, Ints]:
         """The moves that were seen, by origin and then by target, and the number of each."""

@@ -86,13 +86,13 @@ class RestrictedMean(Result):
         """The curves with their areas shaded, or for several horizons the means. `look` goes to `plots.curves`."""
         table = self.table
         if len(self.tau) > 1:
-            names = {"xlabel": "Horizon τ", "ylabel": "Restricted mean"}
-            return plots.curves(table.rename(columns={"tau": "time"}), ax, steps=False, **names | look)
+            look = plots.defaults(look, xlabel="Horizon τ", ylabel="Restricted mean")
+            return plots.curves(table.rename(columns={"tau": "time"}), ax, steps=False, **look)
         remarks = [f"{a:.4g} ({b:.4g} to {c:.4g})" for a, b, c in table[["estimate", "lower", "upper"]].to_numpy()]
         title = f"Restricted mean to {self.tau[0]:g}" + ", discounted" * bool(self.discount)
         title += f", valued at {self.value:g}" * (self.value != 1)
-        shaded = {"shade_to": self.tau[0], "remarks": remarks, "title": title, "bands": False, "marks": False}
-        return self.curve.plot(ax, kind="survival", **shaded | look)
+        look = plots.defaults(look, shade_to=self.tau[0], remarks=remarks, title=title, bands=False, marks=False)
+        return self.curve.plot(ax, kind="survival", **look)
 
     def _heading(self) -> str:
         return f"Restricted mean survival time, with {100 * self.curve.interval.conf_level:g}% intervals"

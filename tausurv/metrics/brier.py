@@ -46,8 +46,8 @@ class Brier(Score):
     def plot(self, ax: "plots.Axes | None" = None, *, null: bool = True, **look: Any) -> plots.Axes:
         """The score over time, and unless `null` is false that of Kaplan-Meier. `look` goes to `plots.curves`."""
         outline = {"Kaplan-Meier": ("null",)} if null else None
-        defaults = {"label": "Model", "ylabel": "Brier score", "reference": 0}
-        return plots.curves(self.table, ax, steps=False, outline=outline, **defaults | look)
+        look = plots.defaults(look, label="Model", ylabel="Brier score", reference=0)
+        return plots.curves(self.table, ax, steps=False, outline=outline, **look)
 
     def _heading(self) -> str:
         return "Brier score"

@@ -137,8 +137,8 @@ class ExplainedVariation(Score):
             fewest = np.bincount(self.stratum).min() if self.transitions else len(np.unique(self.time))
             width = max(5, int(fewest) // 5) if window is None else window
             tables[f"Local, over the last {width} event times"] = self.local(width)
-        defaults = {"ylabel": "Explained variation R_E", "reference": 0}
-        return plots.side_by_side(tables, ax, **defaults | look)
+        look = plots.defaults(look, ylabel="Explained variation R_E", reference=0)
+        return plots.side_by_side(tables, ax, **look)
 
     @cached_property
     def _expected(self) -> Moments:

@@ -121,8 +121,8 @@ class AalenAdditive(Model):
 
     def plot(self, ax: plots.Panels = None, *, term: Any = None, **look: Any) -> plots.Panels:
         """A panel for each cumulative regression function, or for those chosen. `look` goes to `plots.curves`."""
-        defaults = {"ylabel": "Cumulative effect B(t)", "reference": 0}
-        return plots.terms(self.table, ax, term=term, initial=0.0, **defaults | look)
+        look = plots.defaults(look, ylabel="Cumulative effect B(t)", reference=0)
+        return plots.terms(self.table, ax, term=term, initial=0.0, **look)
 
     @cached_property
     def _cumulative(self) -> Floats:

@@ -67,9 +67,11 @@ class PhTest(Result):
 
     def plot(self, ax: plots.Panels = None, *, term: Any = None, points: bool = True) -> plots.Panels:
         """A panel for each term, or for those chosen: its residuals, their smooth β(t), and the fitted level dashed."""
-        about = {"variance": self.residual_variance, "level": self._scaling[1], "p_value": self.table["p_value"]}
-        by_term = {key: dict(zip(self.fit.term_columns, values, strict=False)) for key, values in about.items()}
-        return plots.schoenfeld(self.residuals, ax, term=term, points=points, **by_term)
+        variance, p_value = self.residual_variance.to_dict(), self.table.set_index("term")["p_value"].to_dict()
+        level = dict(zip(variance, self._scaling[1], strict=True))
+        return plots.schoenfeld(
+            self.residuals, ax, variance=variance, level=level, p_value=p_value, term=term, points=points
+        )
 
     @cached_property
     def _scaling(self) -> tuple[Floats, Floats, Bools, Floats]:

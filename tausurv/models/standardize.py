@@ -61,9 +61,11 @@ class Standardized(Result):
     def plot(self, ax: "plots.Axes | None" = None, *, contrasts: bool = False, **look: Any) -> plots.Axes:
         """The curves, or their `contrasts`, joined between the estimated times. `look` goes to `plots.curves`."""
         if contrasts:
-            defaults = {"ylabel": f"Risk difference from {self.groups[0]}", "reference": 0}
-            return plots.curves(self.contrasts, ax, steps=False, **defaults | look)
-        return plots.curves(self.table, ax, steps=False, probability=True, **{"ylabel": "Standardized survival"} | look)
+            look = plots.defaults(look, ylabel=f"Risk difference from {self.groups[0]}", reference=0)
+            return plots.curves(self.contrasts, ax, steps=False, **look)
+        return plots.curves(
+            self.table, ax, steps=False, probability=True, **plots.defaults(look, ylabel="Standardized survival")
+        )
 
     def _frame(self, groups: tuple[str, ...], key: dict[str, Floats], read: Callable[[Floats], Floats]) -> pd.DataFrame:
         estimate = read(self.values)

@@ -3,7 +3,7 @@
 matplotlib is imported at the first drawing, and pyplot only when no Axes is given. No global setting is changed.
 """
 
-from tausurv.plots.canvas import Axes, Panels
+from tausurv.plots.canvas import Axes, Panels, defaults
 from tausurv.plots.lines import curves
 from tausurv.plots.panels import schoenfeld, side_by_side, stacked, terms
 from tausurv.plots.ratios import forest
@@ -14,6 +14,7 @@ __all__ = [
     "Axes",
     "Panels",
     "curves",
+    "defaults",
     "forest",
     "schoenfeld",
     "side_by_side",

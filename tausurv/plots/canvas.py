@@ -25,6 +25,11 @@ MAX_NAMED = len(COLOURS) * len(DASHES)
 MAX_PANELS = 36
 
 
+def defaults(look: dict[str, Any], **values: Any) -> dict[str, Any]:
+    """A result's own choices for its figure, but for those that the caller made."""
+    return values | look
+
+
 def colour(k: int) -> str:
     return COLOURS[k % len(COLOURS)]
 

@@ -33,7 +33,11 @@ def stacked(
         tops = np.cumsum([np.zeros(len(time)), *(part["estimate"].to_numpy(float) for part in layers.values())], axis=0)
         kept = thin(time, *tops[1:])
         for k, (name,) in enumerate(layers):
-            look = {"facecolor": colour(k), "alpha": 0.85, "hatch": _HATCHES[k // len(COLOURS) % len(_HATCHES)]}
+            look: dict[str, Any] = {
+                "facecolor": colour(k),
+                "alpha": 0.85,
+                "hatch": _HATCHES[k // len(COLOURS) % len(_HATCHES)],
+            }
             band(panel, time[kept], tops[k, kept], tops[k + 1, kept], steps=True, label=plain(name), **look)
         span = min(table["time"].min(), 0) if key == "cause" else table["time"].min(), table["time"].max()
         panel.set(ylim=(0, 1), xlim=span if span[0] < span[1] else None)
@@ -53,7 +57,7 @@ def side_by_side(tables: Mapping[str, pd.DataFrame], ax: Panels = None, **look: 
     """Each table's curves in a panel, under its name. `look` goes to `curves`."""
     axes = canvas.several_axes(ax, len(tables), _CHOOSE_TERMS)
     for panel, (name, table) in zip(axes, tables.items(), strict=True):
-        curves(table, panel, **{"title": name} | look)
+        curves(table, panel, **canvas.defaults(look, title=name))
     return canvas.as_panels(axes)
 
 

@@ -38,7 +38,7 @@ class CensoringDiagnostic(Result):
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
         """The censoring curve. `look` goes to `plots.curves`, and `.model.plot()` shows the covariates' effects."""
         return self.curve.plot(
-            ax, kind="survival", **{"ylabel": "Probability of being uncensored", "marks": False} | look
+            ax, kind="survival", **plots.defaults(look, ylabel="Probability of being uncensored", marks=False)
         )
 
     def _heading(self) -> str:

@@ -41,8 +41,8 @@ class Bounds(Result):
 
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
         """Kaplan-Meier's curves, with the range between the bounds shaded. `look` goes to `plots.curves`."""
-        defaults = {"title": "Kaplan-Meier within Peterson's bounds", "bands": True, "marks": False}
-        return plots.survival(self.table, ax, kind="survival", at=self.curve.at, **defaults | look)
+        look = plots.defaults(look, title="Kaplan-Meier within Peterson's bounds", bands=True, marks=False)
+        return plots.survival(self.table, ax, kind="survival", at=self.curve.at, **look)
 
     def _curves(self) -> dict[str, Floats]:
         return {"lower": self.lower.copy(), "upper": self.upper.copy()}

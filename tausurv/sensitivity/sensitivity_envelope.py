@@ -80,12 +80,12 @@ class Envelope(Bounds):
             name = ("Restricted mean to", "Survival at")[ESTIMANDS.index(options.choice("profile", profile, ESTIMANDS))]
             table = self.profile.rename(columns={"kendall_tau": "time", profile: "estimate"})
             return plots.curves(
-                table, ax, steps=False, **{"xlabel": "Kendall's τ", "ylabel": f"{name} {self.tau:g}"} | look
+                table, ax, steps=False, **plots.defaults(look, xlabel="Kendall's τ", ylabel=f"{name} {self.tau:g}")
             )
         low, high = self.kendall_tau[[0, -1]]
         title = f"{self.copula.capitalize()} copula, Kendall's τ from {low:g} to {high:g}"
         outline = {"Peterson's bounds": ("peterson_lower", "peterson_upper")}
-        return super().plot(ax, **{"title": title, "outline": outline} | look)
+        return super().plot(ax, **plots.defaults(look, title=title, outline=outline))
 
     def _measure(self, group: int) -> Callable[[float], Floats]:
         """A group's estimands as a function of Kendall's τ."""
