@@ -49,7 +49,7 @@ class Analysis:
     @property
     def names_subjects(self) -> bool:
         """Whether a subject's identifier is a group, a stratum or a factor, and so would label the results."""
-        identifiers = {"USUBJID", "SUBJID", str(self.options.get("id")).upper()}
+        identifiers = {"USUBJID", "SUBJID", str(self.options.get("id", "USUBJID")).upper()}
         terms = [term for term in terms_of(self.tree.predictors) if not is_call(term, "cluster")]
         used = {name for term in terms for name in names(term)} | {str(self.options.get("strata", ""))}
         return any(name.upper() in identifiers for name in (self.columns if "." in used else used))

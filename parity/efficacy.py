@@ -12,7 +12,7 @@ from parity.method import method_named
 from parity.quantities import Output
 from reports.charts import round_values
 from reports.evidence import ArmCurve, Case, Efficacy, EfficacyRow, Shown
-from tausurv.data.syntax import Call, Chain, deparse, names
+from tausurv.data.syntax import Call, Node, deparse, names
 
 METHODS = ("kaplan_meier", "logrank", "cox", "rmst")
 
@@ -36,9 +36,10 @@ class Checked:
         return self.analysis.source.name, self.analysis.where, deparse(self.analysis.tree.response)
 
     @property
-    def grouping(self) -> list[str]:
-        terms = terms_of(self.analysis.tree.predictors)
-        return [name for term in terms if not is_call(term, "strata", "cluster") for name in names(term)]
+    def grouping(self) -> list[Node]:
+        return [
+            _bare(term) for term in terms_of(self.analysis.tree.predictors) if not is_call(term, "strata", "cluster")
+        ]
 
     @property
     def level(self) -> str:
@@ -62,6 +63,14 @@ class Checked:
 
     def row(self, section: str, label: str, form: Any, cells: list[list[Shown]]) -> EfficacyRow:
         return EfficacyRow(section=section, label=label, case=self.case.id, form=form, cells=cells)
+
+
+def _bare(term: Node) -> Node:
+    """The term without the calls that only make it a factor, or order its levels."""
+    if isinstance(term, Call) and term.function in ("factor", "as.factor", "relevel") and not term.keywords[0]:
+        relabelled = "labels" in term.keywords or len(term.arguments) > 2
+        return term if relabelled else _bare(term.arguments[0])
+    return term
 
 
 def efficacy(checked: Sequence[Checked]) -> list[Efficacy]:
@@ -124,9 +133,9 @@ def _logrank_rows(test: Checked, km: Checked, arms: list[str]) -> Iterator[Effic
 
 def _cox_rows(cox: Checked, km: Checked, arms: list[str]) -> Iterator[EfficacyRow]:
     terms = terms_of(cox.analysis.tree.predictors)
-    own = [term for term in terms if set(names(term)) & set(km.grouping)]
+    own = [term for term in terms if set(names(term)) & {name for each in km.grouping for name in names(each)}]
     # In an interaction, an arm's own coefficient is not its hazard ratio.
-    if len(own) != 1 or isinstance(own[0], Chain) or len(km.grouping) != 1 or not cox.has("coefficients"):
+    if len(own) != 1 or [_bare(own[0])] != km.grouping or not cox.has("coefficients"):
         return
     ratio = ("hazard_ratio", "hazard_ratio_lower", "hazard_ratio_upper")
     labels = [deparse(own[0]) + arm for arm in arms]

@@ -91,15 +91,17 @@ def _efficacy(frame: pd.DataFrame, data: Path, plan: Path, keys: dict[str, Any])
     )
     for parameter, rows in parts:
         events = int((rows[found["CNSR"]] == 0).sum())
-        remarks.append(
-            f"{f'{label(parameter)}: ' * bool(code)}{counted(len(rows), 'subject')}, {counted(events, 'event')}."
-        )
+        subjects = counted(rows[found["USUBJID"]].nunique() if "USUBJID" in found else len(rows), "subject")
+        remarks.append(f"{f'{label(parameter)}: ' * bool(code)}{subjects}, {counted(events, 'event')}.")
         for analysis in _analyses(rows, found["AVAL"], found["CNSR"], arm):
             if len(parts) > 1:
                 analysis |= {"id": f"{label(parameter)}-{analysis['id']}", "where": _is(str(code), parameter)}
             blocks.append("\n[[analysis]]\n" + _lines(analysis))
     # Each analysis is tried, so that the plan works as it is written.
-    tried = parse_plan((head + "".join(blocks)).encode(), plan).analyses
+    try:
+        tried = parse_plan((head + "".join(blocks)).encode(), plan).analyses
+    except InputError as error:
+        return Starter(head + "".join(blocks) + "\n" + _TAIL, [*remarks, f"The plan will not run yet. {error}"])
     faults = [_fault(analysis) for analysis in tried]
     if all(faults):
         raise InputError(f"No analysis of {data} can be run: {faults[0]}")

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import jinja2
+
 import tausurv
 from parity.bundle import MANIFEST, PLAN_COPIES, SCRIPT, read_manifest
 from parity.cases import decided
@@ -51,9 +53,16 @@ def verify(folder: Path) -> Verification:
     rendered = evidence.environment.get("tausurv") == tausurv.__version__
     if not hashes.get("report.html"):
         problems.append("There is no report.")
-    elif rendered and page_of(content) != paths["report.html"].read_bytes():
+    elif rendered and _page(content) != paths["report.html"].read_bytes():
         problems.append("report.html is not what its evidence renders to.")
     return Verification(problems, hashes, evidence, rendered)
+
+
+def _page(content: bytes) -> bytes | None:
+    try:
+        return page_of(content)
+    except (jinja2.TemplateError, LookupError, ArithmeticError, TypeError, ValueError):
+        return None  # an edited record can fit the schema, and still not hang together
 
 
 def _files(folder: Path, found: dict[str, str]) -> Iterator[str]:

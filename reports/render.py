@@ -20,7 +20,7 @@ FEW = 40
 SEVERITY: tuple[Verdict, ...] = ("fail", "incomplete", "known-difference", "pass")
 BASES = {
     "r": "returned by a documented function of an R package",
-    "derived": "derived in R from such values by further arithmetic",
+    "derived": "computed in R from such values by further arithmetic",
     "authors": "from the authors' code",
     "published": "published values",
     "definition": "from a definition written in R for this project, which is not agreement with R",

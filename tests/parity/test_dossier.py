@@ -198,6 +198,28 @@ def test_verify_derives_the_verdicts_again_even_under_new_hashes(copy, path, val
     assert problem in " ".join(verify(copy).problems)
 
 
+def test_verify_reports_evidence_that_cannot_be_rendered(copy, cli):
+    evidence = json.loads((copy / "evidence.json").read_text())
+    (copy / "evidence.json").write_text(json.dumps(evidence | {"cases": evidence["cases"][1:]}))
+    assert cli("verify", copy).exit_code == 1
+
+
+def test_the_efficacy_table_takes_only_analyses_of_the_same_arms(study, dossier_of):
+    analyses = [
+        ("kaplan_meier", "I(AGE > 60)"),
+        ("rmst", "I(AGE > 70)"),
+        ("cox", "I(AGE > 70)"),
+        ("cox", "I(AGE > 60) * SEX"),
+        ("cox", "factor(I(AGE > 60)) + SEX"),
+    ]
+    blocks = [
+        LOGRANK.replace("test", str(number)).replace("logrank", method).replace("TRTP", right)
+        for number, (method, right) in enumerate(analyses)
+    ]
+    (table,) = dossier_of(study(DATA + "".join(blocks))).dossier.efficacy
+    assert {row.case for row in table.rows} == {"0", "4"}
+
+
 def test_verify_finds_an_edited_report_under_new_hashes_and_rendering_again_restores_it(copy, cli):
     page = (copy / "report.html").read_bytes()
     assert hashlib.sha256((copy / "evidence.json").read_bytes()).hexdigest().encode() in page

@@ -150,6 +150,12 @@ def test_init_finds_the_arms_in_adsl_and_gives_each_end_point_its_analyses(study
     assert analyses["PFS-cox"].columns["TRT01P"].levels[0] == "Placebo"
 
 
+def test_init_says_what_stands_in_the_way_and_leaves_a_plan_to_mend(study, cli, tmp_path):
+    change(tmp_path / "adtte.csv", lambda d: pd.concat([d, d[:1]]))
+    assert "A subject is repeated" in cli("init", "adtte.csv").output
+    assert "A subject is repeated" in cli("validate", "plan.toml").output
+
+
 def test_init_reads_adam_names_in_any_letter_case(study, cli, tmp_path):
     change(tmp_path / "adtte.csv", lambda d: d.rename(columns=str.lower))
     assert cli("init", "adtte.csv").exit_code == 0
