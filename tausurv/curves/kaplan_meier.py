@@ -100,9 +100,13 @@ def product_limit(counts: Counts) -> tuple[Floats, Floats]:
 def _product_limit(
     n_risk: Floats, n_event: Floats, n_left: Floats, bounds: Ints, survival: Floats, std_err: Floats
 ) -> None:
+    for j in range(len(survival)):  # the divisions have a loop of their own, which is vectorized
+        factor, term = n_left[j] / n_risk[j], n_event[j] / (n_risk[j] * n_left[j])
+        survival[j], std_err[j] = factor if n_event[j] > 0 else 1.0, term if n_event[j] > 0 else 0.0
     for group in range(len(bounds) - 1):
         product, greenwood = 1.0, 0.0
-        for j in range(bounds[group], bounds[group + 1]):
-            product *= n_left[j] / n_risk[j] if n_event[j] > 0 else 1.0
-            greenwood += n_event[j] / (n_risk[j] * n_left[j]) if n_event[j] > 0 else 0.0
-            survival[j], std_err[j] = product, product * np.sqrt(greenwood)
+        for j in range(np.uint64(bounds[group]), np.uint64(bounds[group + 1])):
+            product, greenwood = product * survival[j], greenwood + std_err[j]
+            survival[j], std_err[j] = product, greenwood
+    for j in range(len(survival)):
+        std_err[j] = survival[j] * np.sqrt(std_err[j])

@@ -96,7 +96,7 @@ def logrank(
     sets = risk_sets(frame.outcome, frame.strata)
     weight = _weights(count(sets), weighting, rho, gamma) if rho or gamma or weighting != "logrank" else None
     size, observed, expected, vcov = np.zeros(k, np.int64), np.zeros(k), np.zeros(k), np.zeros((k, k))
-    group = groups.values.astype(np.int16)[sets.order]
+    group = groups.values.astype(np.int16).take(sets.order)
     _compare(sets.status, group, sets.first, sets.bounds, weight, size, observed, expected, vcov)
     statistic, df = quadratic_form(observed - expected, vcov)
     if df < np.count_nonzero(expected) - 1:
@@ -149,28 +149,34 @@ def _compare(
     expected: Floats,
     vcov: Floats,
 ) -> None:
+    # With C the running sum of the hypergeometric spread, the covariance of two groups is −Σ C(the earlier exit) over
+    # the pairs of their rows. So each row meets the groups once as it leaves, and the cost is n·k, not n·k².
     k = len(size)
     n_risk = np.zeros(k)
     for stratum in range(len(bounds) - 1):
-        n_risk[:] = 0.0
-        end = first[bounds[stratum + 1]]
-        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            w, d, n = 1.0 if weight is None else weight[j], 0, end - first[j]
-            for i in range(first[j], first[j + 1]):
-                n_risk[group[i]] += 1.0
-                observed[group[i]] += w * status[i]
-                d += status[i]
-            rate = w * d / n
-            spread = rate * w * (n - d) / (n * max(n - 1.0, 1.0))
-            for a in range(k):
-                expected[a] += rate * n_risk[a]
-                for b in range(a):
-                    vcov[a, b] -= spread * n_risk[a] * n_risk[b]
+        end, hazard, spread = first[bounds[stratum + 1]], 0.0, 0.0
+        for a in group[first[bounds[stratum]] : end]:
+            n_risk[np.uint64(a)] += 1.0
         for a in range(k):
             size[a] += int(n_risk[a])
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            rows = range(np.uint64(first[np.uint64(j)]), np.uint64(first[np.uint64(j + 1)]))
+            w, d, n = 1.0 if weight is None else weight[j], 0, end - first[np.uint64(j)]
+            for i in rows:
+                d += status[i]
+            rate = w * d / n
+            hazard, spread = hazard + rate, spread + rate * w * (n - d) / (n * max(n - 1.0, 1.0))
+            for i in rows:
+                own = np.uint64(group[i])
+                observed[own] += w * status[i]
+                expected[own] += hazard
+                for b in range(k):
+                    vcov[own, b] -= spread * n_risk[b]
+                n_risk[own] -= 1.0
     # Each row sums to zero, which gives the diagonal without cancellation.
     for a in range(k):
+        vcov[a, a] = 0.0
         for b in range(a):
-            vcov[b, a] = vcov[a, b]
+            vcov[b, a] = vcov[a, b] = vcov[a, b] + vcov[b, a]
             vcov[a, a] -= vcov[a, b]
             vcov[b, b] -= vcov[a, b]

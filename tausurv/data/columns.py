@@ -11,6 +11,7 @@ import pandas as pd
 
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError, listing, suggestion
+from tausurv.core.kernels import kernel
 from tausurv.data.collation import number_label, sort_key
 
 _LOOKS_NUMERIC = re.compile(r"\s*[<>≤≥$€£]?\s*[-+−(]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%)]?\s*")
@@ -66,7 +67,9 @@ class Factor:
     def used(self) -> "Factor":
         """Without the levels that no row has."""
         present = np.zeros(len(self.levels) + 1, np.bool_)
-        present[self.values] = True
+        present[self.values[:1000]] = True  # a few levels are usually all among the first rows
+        if not present[:-1].all():
+            present[self.values] = True
         if present[:-1].all():
             return self
         return self.with_levels([level for level, seen in zip(self.levels, present, strict=False) if seen])
@@ -75,7 +78,8 @@ class Factor:
         """The same values under other levels. A value that is not among them becomes missing."""
         place = {level: code for code, level in enumerate(levels)}
         codes = np.array([*(place.get(level, -1) for level in self.levels), -1])
-        return replace(self, values=codes[self.values], levels=tuple(levels))
+        unchanged = np.array_equal(codes[:-1], np.arange(len(self.levels)))
+        return replace(self, values=self.values if unchanged else codes.take(self.values), levels=tuple(levels))
 
 
 Column = Numeric | Factor
@@ -87,7 +91,7 @@ def as_column(values: Any, name: str) -> Column:
         return values
     if type(values).__module__.startswith("polars") and hasattr(values, "dtype"):
         values = _from_polars(values)
-    elif hasattr(values, "to_pandas"):
+    elif hasattr(type(values), "to_pandas"):
         values = values.to_pandas()
     if not hasattr(values, "dtype"):
         values = np.array(values, dtype=object)
@@ -101,6 +105,7 @@ def as_column(values: Any, name: str) -> Column:
         values, kind = np.where(np.ma.getmaskarray(values), None, values.data), "O"  # type: ignore[call-overload]
     if kind in "iufb":
         plain = isinstance(values.dtype, np.dtype)
+        values = values.to_numpy() if plain and isinstance(values, pd.Series) else values  # quicker than asarray
         floats = np.asarray(values, np.float64) if plain else values.to_numpy(np.float64, na_value=np.nan)
         return (Logical if kind == "b" else Numeric)(floats)
     if kind in "mM":
@@ -135,14 +140,29 @@ def sorted_codes(values: Floats | Ints) -> tuple[Ints, Floats]:
         raise InputError("A term with several columns cannot serve as a group, a stratum or a factor.")
     low, high = (values.min(), values.max()) if len(values) else (np.nan, np.nan)
     if -(2**31) < low <= high < 2**31 and high - low <= len(values):
-        whole = values.astype(np.intp)
-        if (whole == values).all():  # small integers need no hashing
-            whole -= int(low)
-            present = np.zeros(int(high - low) + 1, np.bool_)
-            present[whole] = True
-            return whole if present.all() else (np.cumsum(present) - 1)[whole], np.flatnonzero(present) + low
+        whole, present = np.empty(len(values), np.intp), np.zeros(int(high - low) + 1, np.bool_)
+        if _offsets(read_only(values), int(low), whole, present):  # small integers need no hashing
+            return whole if present.all() else (np.cumsum(present) - 1).take(whole), np.flatnonzero(present) + low
     codes, distinct = pd.factorize(values, sort=True)
     return codes, np.asarray(distinct, np.float64)
+
+
+@kernel
+def _offsets(values: Floats | Ints, low: int, whole: Ints, present: Bools) -> bool:
+    """Count each value from `low`, and mark it as present. False if one is not a whole number."""
+    for i in range(len(values)):
+        if int(values[i]) != values[i]:
+            return False
+        whole[i] = int(values[i]) - low
+        present[np.uint64(whole[i])] = True
+    return True
+
+
+def read_only(values: Any) -> Any:
+    """A contiguous view that cannot be written. A kernel is then compiled once for NumPy's and pandas's arrays."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
 
 
 def crossed(columns: Sequence[Column]) -> tuple[Ints, int]:
@@ -235,7 +255,7 @@ def _from_polars(series: Any) -> Any:
 
 def _from_objects(values: Any, name: str) -> Column:
     try:
-        codes, distinct = pd.factorize(values)
+        codes, distinct = pd.factorize(values.array if isinstance(values, pd.Series) else values)
     except TypeError:
         raise InputError(f"{name} holds values that are neither numbers nor text.") from None
     distinct = np.asarray(distinct, dtype=object)

@@ -42,8 +42,8 @@ class Counts:
 
 
 def count(sets: RiskSets, n_causes: int = 1) -> Counts:
-    slots = len(sets.time)
-    n_risk, n_left, exits = np.empty(slots), np.empty(slots), np.zeros((n_causes + 1, slots))
+    block = np.zeros((n_causes + 3, len(sets.time)))  # one large array takes fewer page faults than several
+    n_risk, n_left, exits = block[0], block[1], block[2:]
     _count(sets.status, sets.weight, sets.first, sets.bounds, sets.entering, n_risk, n_left, exits)
     return Counts(sets.time, sets.bounds, n_risk, n_left, exits)
 
@@ -69,20 +69,20 @@ def _count(
 ) -> None:
     for stratum in range(len(bounds) - 1):
         total, error, members = 0.0, 0.0, 0
-        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            leaving = 0.0
-            for i in range(first[j], first[j + 1]):
+        for slot in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            j, leaving = np.uint64(slot), 0.0
+            for i in range(np.uint64(first[j]), np.uint64(first[np.uint64(slot + 1)])):
                 w = 1.0 if weight is None else weight[i]
-                exits[status[i], j] += w
+                exits[np.uint8(status[i]), j] += w
                 leaving += w
                 if entering is not None:
                     members += int(w > 0)
             n_left[j] = total + error + exits[0, j]
-            total, error = add_exactly(total, error, leaving)
+            total, error = (total + leaving, 0.0) if weight is None else add_exactly(total, error, leaving)
             n_risk[j] = total + error
             if entering is not None:
-                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
-                    w = 1.0 if weight is None else weight[i]
+                for place in range(entering[1][slot], entering[1][slot + 1]):
+                    w = 1.0 if weight is None else weight[entering[0][place]]
                     total, error = add_exactly(total, error, -w)
                     members -= int(w > 0)
                 if members == 0:

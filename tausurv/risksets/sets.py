@@ -12,7 +12,7 @@ from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.data.columns import Factor
 from tausurv.data.surv import Outcome
-from tausurv.risksets.ordering import merge_near_ties, partition, sort_with_order
+from tausurv.risksets.ordering import merge_near_ties, partition, regroup, sort_with_order
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -87,16 +87,14 @@ def risk_sets(
     bounds = np.array([0, len(order)])
     if strata is not None:
         codes = np.tile(strata.values, 2) if delayed else strata.values
-        by_stratum, bounds = partition(codes.astype(np.int32)[order], len(strata.levels))
-        times, order = times[by_stratum], order[by_stratum]
+        times, order, bounds = regroup(codes, len(strata.levels), times, order)
     first, entry, start = np.empty(n + 1, np.int64), np.empty(n * delayed, np.int64), np.empty(n * delayed)
     slots = _cut(times, order, n, bounds, first, entry, start)
     order = order[:n].copy() if delayed else order
-    weight = None if weights is None else weights[order]
-    starts, entries = (start[order], entry[order]) if delayed else (None, None)
-    sets = RiskSets(
-        order, outcome.status[order], weight, starts, entries, times[:slots].copy(), first[: slots + 1], bounds
-    )
+    weight = None if weights is None else weights.take(order)
+    starts, entries = (start.take(order), entry.take(order)) if delayed else (None, None)
+    times = times[:slots] if 4 * slots > 3 * len(times) else times[:slots].copy()  # a view keeps the whole alive
+    sets = RiskSets(order, outcome.status.take(order), weight, starts, entries, times, first[: slots + 1], bounds)
     if sets.entry is not None and (empty := int((sets.entry > sets.exit).sum())):
         raise InputError(f"In {empty} rows, start and stop differ only by rounding error. Correct or drop those rows.")
     return sets
@@ -110,9 +108,9 @@ def _cut(times: Floats, order: Ints, n: int, bounds: Ints, first: Ints, entry: I
         end, last_exit = bounds[stratum], -np.inf
         opens = begin  # the next position at which an exit may follow the entries seen so far
         for i in range(begin, end):
-            time, row = times[i], order[i]
+            time, row = times[np.uint64(i)], order[np.uint64(i)]
             if row < n:
-                times[slots], first[slots], order[rows] = time, rows, row
+                times[np.uint64(slots)], first[np.uint64(slots)], order[np.uint64(rows)] = time, rows, row
                 slots += int(time != last_exit)
                 rows, last_exit = rows + 1, time
                 continue
