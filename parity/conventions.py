@@ -16,6 +16,7 @@ from tausurv.data.evaluate import Evaluator
 from tausurv.data.syntax import Call, Chain, Constant, Name, Node, deparse, names
 
 _MOST_LEVELS = 6
+_MOST_ROWS_FOR_EXACT = 2_000  # its cost grows with the rows at risk times the tied events
 _REVERSED = ".reversed"
 
 _SAS = {"ties": "breslow", "reference": "last", "stopping": "gradient", "quantile_rule": "sas", "past_end": "missing"}
@@ -56,7 +57,7 @@ def alternatives(analysis: Analysis) -> Iterator[Alternative]:
     settings = method.settings(analysis)
     for key, choices in _CHOICES.items():
         for value, words in choices.items() if _offers(method, key) else ():
-            if value != settings[key]:
+            if value != settings[key] and (value != "exact" or len(analysis.data) <= _MOST_ROWS_FOR_EXACT):
                 yield Alternative(key, words, partial(_with_options, {key: value}))
     for name in names(analysis.tree.predictors):
         column = analysis.columns.get(name)

@@ -240,6 +240,10 @@ def _unmatched(claim: Claim, hint: str) -> OutsideRow:
 def _explain(analysis: Analysis, claims: list[Claim], rows: list[OutsideRow]) -> str:
     """The fewest changes of convention under which tausurv prints every value of the analysis as the file has it."""
     method, offered = method_named(analysis.method), list(alternatives(analysis))
+    if "diagnostics" in method.defaults:  # residuals and predictions take most of a refit's time
+        lean = replace(analysis, options={**analysis.options, "diagnostics": False})
+        needed = {row.quantity.partition(".")[0] for row in rows if row.ours is not None}
+        analysis = lean if needed <= method.tables(lean).keys() else analysis
     pairs = sorted(zip(rows, claims, strict=True), key=lambda pair: pair[0].status != "differs")
     for count in range(1, _MOST_CHANGES + 1):
         found = []

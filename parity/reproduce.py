@@ -14,7 +14,7 @@ from parity.r import script
 from parity.r.script import Code, literal
 from parity.sources import FileSpec, Source
 from tausurv.data.columns import Factor, Logical, Table, label
-from tausurv.data.files import format_of, layout_of, sheet_of
+from tausurv.data.files import format_of, iconv_name, layout_of, sheet_of
 from tausurv.data.syntax import deparse, names, parse_expression
 
 
@@ -65,7 +65,7 @@ def _read(spec: FileSpec, sha256: str, frame: pd.DataFrame, needed: set[str], fo
     path, table = spec.locate(folder), Table(frame)
     kind = format_of(path)
     arguments: list[Any] = [Code(f".file({literal(spec.path or f'example-{path.name}')}, {literal(sha256)})")]
-    encoding = spec.encoding.removesuffix("-sig").upper()
+    encoding = iconv_name(spec.encoding)
     if kind == "delimited":
         layout = layout_of(path, spec.encoding, None)
         arguments += [encoding, layout.separator, layout.skip, spec.missing]

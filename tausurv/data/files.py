@@ -1,5 +1,6 @@
 """Reading data files. The same data gives the same columns in every format."""
 
+import codecs
 import csv
 import datetime
 import io
@@ -57,6 +58,12 @@ def read_data(
 
 def format_of(path: Path) -> str:
     return _FORMATS.get(path.suffix.lower(), "delimited")
+
+
+def iconv_name(encoding: str) -> str:
+    """A Python codec's name as iconv spells it, for ReadStat and R."""
+    name = codecs.lookup(encoding).name.removesuffix("-sig").upper()
+    return name.replace("ISO8859", "ISO-8859").replace("-LE", "LE").replace("-BE", "BE")
 
 
 def layout_of(path: Path, encoding: str, sheet: str | None) -> Layout:
@@ -119,7 +126,7 @@ def _sas(path: Path, kind: str, encoding: str) -> pd.DataFrame:
     if content.count(b"HEADER RECORD*******MEMB") > 1:
         raise InputError("it holds several data sets. Export each to a transport file of its own.")
     read = pyreadstat.read_xport if kind == "xpt" else pyreadstat.read_sas7bdat
-    frame, meta = read(str(path), encoding=None if encoding == "utf-8-sig" else encoding)
+    frame, meta = read(str(path), encoding=None if encoding == "utf-8-sig" else iconv_name(encoding))
     # A transport file does not count its rows, and the library takes one that was cut short for a shorter table.
     end = content.find(b"HEADER RECORD*******OBS") + 80 + len(frame) * sum(meta.variable_storage_width.values())
     if content[end:].strip(b" \0"):

@@ -131,6 +131,14 @@ def test_another_encoding_must_be_named(tmp_path):
     assert ts.read_data(path, encoding="cp1252")["arm"].tolist() == ["Größe"]
 
 
+def test_a_transport_file_from_windows_needs_its_encoding(tmp_path):
+    path = save(pd.DataFrame({"ARM": ["10 ug"], "X": [1.0]}), tmp_path / "d.xpt")
+    path.write_bytes(path.read_bytes().replace(b"10 ug", "10 µg".encode("latin-1")))
+    with pytest.raises(ts.InputError, match="give its encoding"):
+        ts.read_data(path)
+    assert ts.read_data(path, encoding="latin-1")["ARM"].tolist() == ["10 µg"]
+
+
 def test_a_workbook_with_several_tables_needs_one_named(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "d.xlsx") as book:
         pd.DataFrame({"note": ["read me"]}).to_excel(book, sheet_name="Notes", index=False)
