@@ -1,6 +1,7 @@
 """The comparator. It serves every pair of engines."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,15 @@ def compare(
         if name not in declared:
             results.append(_mismatch(name, "The method does not declare this table, so it cannot be judged."))
         else:
-            results += compare_table(name, declared[name], ours.get(name, {}), theirs.get(name, {}))
+            results += compare_table(name, _as_run(declared[name], theirs), ours.get(name, {}), theirs.get(name, {}))
     return results
+
+
+def _as_run(table: Table, theirs: dict[str, Columns]) -> Table:
+    if not (table.recomputed and table.recomputed(theirs)):
+        return table
+    labelled = {k: replace(q, basis="derived") if q.basis == "r" else q for k, q in table.quantities.items()}
+    return replace(table, quantities=labelled)
 
 
 def compare_table(name: str, table: Table, ours: Columns, theirs: Columns) -> list[QuantityResult]:
