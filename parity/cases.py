@@ -1,8 +1,9 @@
 """The verdict on one analysis, given both sides' answers."""
 
 from parity.analysis import Analysis
-from parity.compare import compare
+from parity.compare import compare, mismatch
 from parity.errors import ReferenceUnavailableError
+from parity.known import DECLINED, REFUSAL
 from parity.method import method_named
 from parity.overlays import overlay
 from parity.quantities import Output
@@ -25,6 +26,8 @@ def judge(analysis: Analysis, ours: Output, theirs: Output | ReferenceUnavailabl
         drawable = {q.name for q in quantities if q.values}
         curves = [name for name, table in declared.items() if table.curve and f"{name}.estimate" in drawable]
         overlays = [overlay(declared[name], ours.tables[name], theirs.tables[name]) for name in curves]
+    elif ours.error is not None and not ours.crashed and (theirs.error or DECLINED).startswith(DECLINED):
+        quantities = [_excuse(mismatch(REFUSAL, "tausurv refuses this input, and R does not."), analysis, ours, theirs)]
     dropped = ours.tables.get("rows", {}).get("n_dropped")
     private = analysis.names_subjects
     case = Case(
@@ -89,7 +92,7 @@ def _problems(case: Case, differs_as_known: bool) -> list[str]:
         return ["tausurv failed with an internal error."]
     if case.received_sha256 not in ("", case.sent_sha256):
         return ["The reference did not receive the same data, bit for bit."]
-    if (refused := ours.error is not None) != (theirs.error is not None):
+    if (refused := ours.error is not None) != (theirs.error is not None) and not differs_as_known:
         return [f"Only {'tausurv' if refused else 'the reference'} refused this input."]
     problems = [] if refused or case.quantities else ["Nothing was compared."]
     if not refused and bool(ours.warnings) != bool(theirs.warnings):

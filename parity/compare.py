@@ -22,7 +22,7 @@ def compare(
     results = []
     for name in dict.fromkeys([*declared, *ours, *theirs]):
         if name not in declared:
-            results.append(_mismatch(name, "The method does not declare this table, so it cannot be judged."))
+            results.append(mismatch(name, "The method does not declare this table, so it cannot be judged."))
         else:
             results += compare_table(name, _as_run(declared[name], theirs), ours.get(name, {}), theirs.get(name, {}))
     return results
@@ -31,13 +31,13 @@ def compare(
 def _as_run(table: Table, theirs: dict[str, Columns]) -> Table:
     if not (table.recomputed and table.recomputed(theirs)):
         return table
-    labelled = {k: replace(q, basis="derived") if q.basis == "r" else q for k, q in table.quantities.items()}
+    labelled = {name: replace(quantity, basis="definition") for name, quantity in table.quantities.items()}
     return replace(table, quantities=labelled)
 
 
 def compare_table(name: str, table: Table, ours: Columns, theirs: Columns) -> list[QuantityResult]:
     if problem := _shape_problem(table, ours, theirs) or _key_problem(table, ours, theirs):
-        return [_mismatch(name, problem)]
+        return [mismatch(name, problem)]
     return [_judge(name, column, table, ours, theirs) for column in table.quantities]
 
 
@@ -60,7 +60,7 @@ def describe_row(table: Table, columns: Columns, row: int, without: str = "") ->
     )
 
 
-def _mismatch(name: str, problem: str) -> QuantityResult:
+def mismatch(name: str, problem: str) -> QuantityResult:
     return QuantityResult(
         name=name, verdict="fail", basis="r", tolerance=0, values=0, failed=0, digits=None, problem=problem
     )

@@ -11,6 +11,11 @@ from parity.analysis import Analysis
 from parity.quantities import Output
 from reports.evidence import KnownDifference
 
+REFUSAL = "refusal"
+"""The quantity that stands for a refusal by tausurv where R does not refuse."""
+DECLINED = "Not run in R: "
+"""A script stops with these words, and its reason, at degenerate input on which R returns nonsense or never returns."""
+
 
 @dataclass(frozen=True)
 class Known:
@@ -18,3 +23,8 @@ class Known:
     quantities: tuple[str, ...]
     explains: Callable[[Analysis, Output, Output], bool]
     """Given our output and the reference's: whether the cause accounts for all of the difference."""
+
+
+def degenerate(description: KnownDifference) -> Known:
+    """tausurv refuses the input, and the script has found it degenerate by a test of its own."""
+    return Known(description, (REFUSAL,), lambda analysis, ours, theirs: (theirs.error or "").startswith(DECLINED))

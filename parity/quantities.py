@@ -59,7 +59,7 @@ class Table:
     """The title of a drawing of `estimate` against `time`, with a line for each value of the other keys."""
     steps: bool = True
     recomputed: Callable[[dict[str, Columns]], bool] | None = None
-    """Given the reference's tables: whether the script had to compute this one itself, so that no basis is `r`."""
+    """Given the reference's tables: whether the script had to compute this one itself, from the `definition`."""
 
     def judged_at(self, tolerances: Mapping[float, float]) -> "Table":
         """The same table, with each of the given tolerances in place of the default that it is keyed by."""

@@ -14,6 +14,7 @@ from parity.run import run_ours
 from tausurv.data.datasets import FIXTURES
 
 PLANS = sorted((FIXTURES / "plans").glob("*.toml"))
+VERDICTS = {"agreement": ["pass"], "known-difference": ["known-difference"], "refusal": ["pass", "known-difference"]}
 
 
 @pytest.mark.live
@@ -26,7 +27,7 @@ def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
     for analysis, ours in zip(plan.analyses, run_ours(plan.analyses), strict=True):
         live, replayed = live_r.run(analysis), recorded.run(analysis)
         case = judge(analysis, ours, live)
-        if case.verdict != ("known-difference" if analysis.expect == "known-difference" else "pass"):
+        if case.verdict not in VERDICTS[analysis.expect]:
             faults.append(explain(case))
         again = judge(analysis, replayed, live)
         drifted = [q.name for q in again.quantities if q.verdict != "pass"]
