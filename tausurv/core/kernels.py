@@ -5,6 +5,7 @@ cached on disk. Kernels fill arrays that NumPy allocated where those are large, 
 """
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -27,10 +28,30 @@ class Kernel(Generic[P, R]):
         for name in self._function.__code__.co_names:
             if isinstance(callee := namespace.get(name), Kernel):
                 namespace[name] = callee.compiled
+        _announce_compiling()
         return numba.njit(cache=True, nogil=True, error_model="numpy")(self._function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.compiled(*args, **kwargs)
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    """Explain the wait, once, if a kernel of ours turns out not to be in the cache."""
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        given = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.given and started.data["dispatcher"].py_func.__module__.startswith("tausurv."):
+                self.given = True
+                print("tausurv is compiling its kernels for this machine. Later runs reuse them.", file=sys.stderr)
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
 
 
 def kernel(function: Callable[P, R]) -> Kernel[P, R]:
