@@ -1,7 +1,7 @@
 """The verdict on one analysis, given both sides' answers."""
 
 from parity.analysis import Analysis
-from parity.compare import compare, mismatch
+from parity.comparator import compare, mismatch
 from parity.errors import ReferenceUnavailableError
 from parity.known import DECLINED, REFUSAL
 from parity.method import method_named

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parity.analysis import Analysis
-from parity.compare import MOST_DIGITS, compare
+from parity.comparator import MOST_DIGITS, compare
 from parity.errors import ReferenceUnavailableError
 from parity.method import method_named
 from parity.plan import read_plan, suite

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from parity.analysis import Analysis
-from parity.compare import describe_row, yardstick
+from parity.comparator import describe_row, yardstick
 from parity.conventions import alternatives
 from parity.method import method_named
 from parity.quantities import Output

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from parity.compare import describe_row
+from parity.comparator import describe_row
 from parity.quantities import Columns, Table
 from reports.evidence import Overlay, Series
 

@@ -7,14 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from parity.compare import compare_table, yardstick
+from parity.comparator import compare_table, yardstick
 from parity.quantities import Columns, Table
 from reports.evidence import Planted
 
 
 def _changed(table: Table, ours: Columns, theirs: Columns, draw: random.Random, missing: bool) -> Columns | None:
     column = draw.choice(list(table.quantities))
-    if not len(finite := np.flatnonzero(np.isfinite(ours[column]))):
+    if not len(finite := np.flatnonzero(np.isfinite(ours[column].astype(float)))):
         return None
     row, values, quantity = finite[draw.randrange(len(finite))], ours[column].copy(), table.quantities[column]
     shift = 10 * quantity.tolerance * yardstick(quantity, column, theirs)[row]

@@ -10,7 +10,7 @@ import pandas as pd
 from parity.analysis import Analysis
 from parity.api import analysis_of
 from parity.cases import explain, judge
-from parity.compare import compare_table
+from parity.comparator import compare_table
 from parity.method import method_named
 from parity.quantities import Columns, Output, Table
 from parity.r import live, toolchain

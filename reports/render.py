@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jinja2
 
-from reports import charts
+from reports import charts, figures, findings
 from reports.evidence import Case, Evidence, Verdict, parse_evidence
 from reports.output import write_files
 
@@ -55,7 +55,8 @@ def render(evidence: Evidence, sha256: str | None = None) -> str:
         (title, Cell([c for cases in data.values() for c in cases]), {name: Cell(c) for name, c in data.items()})
         for title, data in methods.items()
     ]
-    template = environment().get_template("campaign.html" if evidence.campaign else "validation.html")
+    kind = "comparison" if evidence.comparison else "campaign" if evidence.campaign else "validation"
+    template = environment().get_template(f"{kind}.html")
     return template.render(
         evidence=evidence,
         sha256=sha256 or hashlib.sha256(evidence.model_dump_json().encode()).hexdigest(),
@@ -138,6 +139,6 @@ def environment() -> jinja2.Environment:
     )
     jinja.filters |= {"digits": digits, "number": number, "counted": counted, "thousands": "{:,}".format}
     jinja.filters |= {"tolerance": tolerance, "rounded": rounded}
-    jinja.globals["abridged"] = abridged
+    jinja.globals |= {"abridged": abridged, "cell": Cell, "figures": figures, "findings": findings}
     jinja.globals |= {"overlay_chart": charts.overlay_chart, "survival_chart": charts.survival_chart, "bases": BASES}
     return jinja

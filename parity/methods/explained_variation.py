@@ -8,7 +8,7 @@ import numpy as np
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.authors.recorded import PROVENANCE, recorded_tables
-from parity.compare import compare_table
+from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows

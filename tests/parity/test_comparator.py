@@ -8,7 +8,7 @@ import pytest
 from parity import selftest
 from parity.api import analysis_of
 from parity.cases import judge
-from parity.compare import compare
+from parity.comparator import compare
 from parity.errors import ReferenceUnavailableError
 from parity.method import method_named
 from parity.plan import read_plan
