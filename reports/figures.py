@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reports.comparison import Drawing, Line, Models, Value
+from reports.findings import moment
 from tausurv import plots
 from tausurv.plots.canvas import MARKERS, colour, finish, legend, plain
 
@@ -56,7 +57,7 @@ def local_explained(models: Models) -> str:
             look = {"color": colour(k), "marker": MARKERS[k % len(MARKERS)], "markersize": 4, "linewidth": 1}
             ax.plot(x, table["estimate"], label=plain(model.name), **look)
             ax.vlines(x, table["lower"], table["upper"], color=colour(k), linewidth=0.8, alpha=0.6)
-        ax.set_xticks(range(len(models.breaks)), [f"{time:.4g}" for time in models.breaks])
+        ax.set_xticks(range(len(models.breaks)), list(map(moment, models.breaks)))
         legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
         finish(ax, "Time, in periods with equal numbers of events", "Local R_E")
 

@@ -31,20 +31,24 @@ def figure(value: float, *, signed: bool = False, like: float | None = None) -> 
     return f"{value:{'+' * (signed and value != 0)}{style}}".replace("-", "−")
 
 
-def limits(value: Value) -> str:
+def limits(value: Value, like: float | None = None) -> str:
     if math.isnan(value.lower) or math.isnan(value.upper):
         return ""
-    return " to ".join(figure(end, like=_size(value)) for end in (value.lower, value.upper))
+    return " to ".join(figure(end, like=like or _size(value)) for end in (value.lower, value.upper))
 
 
-def centre(value: Value, *, signed: bool = False) -> str:
-    return figure(value.estimate, signed=signed, like=_size(value))
+def centre(value: Value, like: float | None = None, *, signed: bool = False) -> str:
+    return figure(value.estimate, signed=signed, like=like or _size(value))
 
 
 def _size(value: Value) -> float:
     """An estimate near zero gets the decimals of its interval."""
     half = (value.upper - value.lower) / 2
     return max(abs(value.estimate), half if math.isfinite(half) and value.lower <= 0 else 0)
+
+
+def moment(time: float) -> str:
+    return figure(time).rstrip("0").rstrip(".") if 1e-4 < time < 100 else figure(time)
 
 
 def p_value(p: float) -> str:
@@ -129,36 +133,43 @@ def _of_time(models: Models) -> str:
     trend = (
         "That may be chance." if not apart else f"Its ranking {'fades' if last.estimate < first.estimate else 'grows'}."
     )
+    early, late = (figure(each.estimate, like=1) for each in (first, last))
     return (
-        f"R_E of {models.baseline} is {first.estimate:.2f} up to time {models.breaks[1]:g}, and "
-        f"{last.estimate:.2f} after {models.breaks[-2]:g}. {trend}"
-    ).replace(" -", " −")
+        f"R_E of {models.baseline} is {early} up to time {moment(models.breaks[1])}, and "
+        f"{late} after {moment(models.breaks[-2])}. {trend}"
+    )
 
 
 def _of_estimands(section: Estimands) -> Iterator[str]:
     def side(estimand: Estimand, k: int) -> int:
         return direction(estimand.contrasts[k], float(estimand.form == "ratio"))
 
-    level = f"{100 * section.conf_level:g}%"
+    whole = [each for each in section.estimands if len(each.contrasts) == len(section.arms) - 1]
     for k, arm in enumerate(section.arms[1:]):
-        whole = [each for each in section.estimands if len(each.contrasts) == len(section.arms) - 1]
         tested = [each for each in whole if each.form != "range" and limits(each.contrasts[k])]
         if not tested:
             continue
-        clear = [each.name for each in tested if side(each, k)]
-        found = "none" if not clear else "all" if len(clear) == len(tested) else f"{len(clear)}"
-        which = f" ({'; '.join(clear)})" if 0 < len(clear) < len(tested) else ""
-        yield f"{arm} against {section.arms[0]}: {found} of {len(tested)} {level} intervals exclude no effect{which}."
+        clear, unclear = ([each.name for each in tested if bool(side(each, k)) == shown] for shown in (True, False))
+        found = f"a difference shows in {_quoted(clear)}, but not in {_quoted(unclear)}" if clear and unclear else ""
+        found = found or f"{'every' if clear else 'no'} estimand shows a difference beyond chance"
+        yield f"{arm} against {section.arms[0]}: {found}."
         if clear and any(each.form == "range" and not side(each, k) for each in whole):
             yield "Dependent censoring within the envelope could reverse the difference in restricted mean."
+    naive = [each for each in section.estimands if each.overstatement > 0]
+    if worst := max(naive, key=lambda each: each.overstatement, default=None):
+        yield f"1 − Kaplan-Meier overstates an incidence by up to {worst.overstatement:.2g}."
+
+
+def _quoted(names: Sequence[str]) -> str:
+    return _listed([f"“{name}”" for name in names])
 
 
 def of_implementations(comparison: Comparison) -> str:
-    words = {"agrees": "agree", "stops-earlier": "stop earlier", "convention": "follow another convention"}
-    words |= {"differs": "differ", "failed": "failed"}
+    words = {"agrees": "agreed", "stops-earlier": "stopped iterating earlier", "differs": "differed"}
+    words |= {"convention": "followed another convention", "failed": "failed"}
     rows = (row for each in comparison.implementations for row in each.engines if row.engine != "tausurv")
-    counts = Counter(row.outcome for row in rows if row.outcome in words)
+    counts = Counter[str](row.outcome for row in rows if row.outcome in words)
     if not counts:
-        return "no other implementation ran."
-    found = "; ".join(f"{word}: {counts[key]}" for key, word in words.items() if key in counts)  # type: ignore[index]
-    return f"other packages’ results that {found}."
+        return "No other package ran."
+    found = _listed([f"{counts[key]} {word}" for key, word in words.items() if key in counts])
+    return f"Of {counts.total()} result{'s' * (counts.total() > 1)} from other packages, {found}."

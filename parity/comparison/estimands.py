@@ -211,7 +211,7 @@ def _competing(contrast: _Contrast, cause: str, times: list[float], drawn: Any) 
         return {
             "arms": [Value(estimate=value) for value in values],
             "contrasts": [Value(estimate=value - values[0]) for value in values[1:]],
-            "remarks": [f"It is above the incidence by up to {table['overstatement'].max():.2g}."],
+            "overstatement": table["overstatement"].max(),
         }
 
     def ratios(fit: Any) -> dict[str, Any]:
