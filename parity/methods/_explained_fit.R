@@ -1,5 +1,9 @@
 #% if holdout
+#% if holdout is string
+parts <- split(d, with(d, {{ holdout }} == 1))
+#% else
 parts <- split(d, seq_len(nrow(d)) %% {{ holdout }} == 0)
+#% endif
 held_out <- parts[["TRUE"]]
 d <- parts[["FALSE"]]
 #% endif

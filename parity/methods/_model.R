@@ -1,5 +1,8 @@
 options(matprod = "internal")  # BLAS can give equal rows unequal scores, which would break their tie
-#% if holdout
+#% if holdout is string
+held_out <- subset(d, {{ holdout }} == 1)
+d <- subset(d, {{ holdout }} == 0)
+#% elif holdout
 held_out <- d[seq_len(nrow(d)) %% {{ holdout }} == 0, , drop = FALSE]
 d <- d[seq_len(nrow(d)) %% {{ holdout }} != 0, , drop = FALSE]
 #% endif

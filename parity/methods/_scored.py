@@ -11,25 +11,32 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, call_with_formula
 from tausurv.core import options
+from tausurv.data.columns import Table
 
 MODELS = ("cox", "aft", "aalen_additive")
 MODEL_EXTRAS: dict[str, Any] = {"model": "cox", "ties": "efron", "dist": "weibull", "holdout": None}
 MODEL_EXTRAS |= dict.fromkeys(("weights", "cluster", "id", "robust"))
 """`model` is fitted to the formula with those of the options that it takes. `holdout = k` keeps every k-th row out of
-the fit, and scores those rows as new data."""
+the fit, and scores those rows as new data. `holdout = "column"` does so for the rows where that column is true or 1."""
 
 
 @dataclass(frozen=True, repr=False)
 class _Part(Call):
-    """Every k-th row of the data, or all the others."""
+    """Every k-th row of the data or those that a column marks, or else all the others."""
 
     def run(self, data: Any) -> Any:
         every, held_out = self.arguments
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame({name: data[name] for name in data.keys()})  # noqa: SIM118
+        if isinstance(every, str):
+            if not np.isin(marks := Table(frame)[every].values, (0, 1)).all() or frame[every].dtype.kind not in "biuf":
+                raise ts.InputError(f"holdout must name a column of true and false, or of 1 and 0, and {every} is not.")
+            return frame[marks == held_out]
         return frame[(np.arange(1, len(frame) + 1) % every == 0) == held_out]
 
     def __repr__(self) -> str:
         every, held_out = self.arguments
+        if isinstance(every, str):
+            return f"d[d[{every!r}] == {held_out}]"
         return f"d[np.arange(1, len(d) + 1) % {every} {'==' if held_out else '!='} 0]"
 
 
@@ -54,4 +61,4 @@ def score_keywords(analysis: Analysis, *keys: str) -> dict[str, Any]:
 def _part(analysis: Analysis, *, held_out: bool) -> _Part | None:
     if (every := analysis.options.get("holdout")) is None:
         return None
-    return _Part(pd.DataFrame, (options.whole("holdout", every, 2), held_out), {})
+    return _Part(pd.DataFrame, (every if isinstance(every, str) else options.whole("holdout", every, 2), held_out), {})

@@ -14,14 +14,16 @@ from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.curves.kaplan_meier import product_limit
 from tausurv.curves.life_table import ratio
-from tausurv.metrics.scoring import Influence, Score, refuse_intervals, scored_rows, uncensored
+from tausurv.metrics.scoring import Influence, Score, refuse_intervals, to_score, uncensored
+from tausurv.models.averaging import some_rows
 from tausurv.models.model import Model
-from tausurv.risksets import Counts, count, risk_sets
+from tausurv.risksets import Counts
 
 MAX_CELLS = 10**10
 _ALL_TIMES = 500
 _GRID = 100
-_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**17
+_FEWEST_ROWS = 64
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -69,10 +71,9 @@ def brier(fit: Model, times: Any = None, *, newdata: Any = None, conf_level: flo
     Graf et al., Statistics in Medicine 18 (1999). R: `survival::brier`.
     """
     critical_value(conf_level)
-    rows, outcome, about = scored_rows(fit, newdata, "The Brier score")
-    refuse_intervals(outcome, "The Brier score")
-    sets = risk_sets(outcome, None, rows.weights)
-    counts = count(sets)
+    scored = to_score(fit, newdata, "The Brier score")
+    refuse_intervals(scored.outcome, "The Brier score")
+    rows, (sets, counts) = scored.rows, scored.pooled
     times = _default_times(counts) if times is None else np.unique(options.vector("times", times, 0))
     if rows.n * len(times) > MAX_CELLS:
         raise InputError(f"{rows.n:,} rows at {len(times):,} times pass the limit of {MAX_CELLS:,}. Give fewer times.")
@@ -81,24 +82,34 @@ def brier(fit: Model, times: Any = None, *, newdata: Any = None, conf_level: flo
     # As in R, a censoring takes effect half the smallest gap between times after it, and so after any tied event.
     delay = np.diff(counts.time).min(initial=np.inf) / 2
     lapsed = np.searchsorted(counts.time + delay, times, "right")
-    weight = np.ones(rows.n) if rows.weights is None else rows.weights
-    known = (sets.unsort(sets.exit), outcome.status, weight, ratio(1.0, followed))
     failed, remaining = _known_weight(counts, followed, passed, lapsed)
     total = failed + remaining
     if not total.all():
         raise InputError(f"Nobody's state is known at time {times[total == 0][0]:g}. Give earlier times.")
 
-    share, score, influence = _trapezoid(times), np.zeros(len(times)), np.zeros(rows.n)
-    for begin in range(0, len(times), step := max(1, _BLOCK_CELLS // rows.n)):
+    # A row is followed at the times before its `turn`. From there on it has failed, or its state is unknown.
+    event, inverse, share = sets.status > 0, ratio(1.0, followed), _trapezoid(times)
+    turn = np.where(event, _first_past(passed, sets.exit), _first_past(lapsed, sets.exit))
+    weight, after = np.ones(rows.n) if sets.weight is None else sets.weight, event * inverse[sets.exit]
+    before, sums, influence = inverse[lapsed], np.zeros(len(times)), np.empty(rows.n)
+    known = [sets.unsort(values) for values in (turn, weight, weight * after)]
+    for begin in range(0, rows.n, step := max(_FEWEST_ROWS, _BLOCK_CELLS // len(times))):
         part = slice(begin, begin + step)
-        survival = np.ascontiguousarray(np.exp(-np.maximum(fit.cumulative_hazard(rows, times[part]), 0)))
-        _squared_errors(survival, *known, passed[part], lapsed[part], total[part], share[part], score[part], influence)
+        errors = np.negative(hazard := fit.cumulative_hazard(some_rows(rows, part), times), out=hazard)
+        errors = np.ascontiguousarray(np.exp(np.minimum(errors, 0, out=errors), out=errors))
+        _square(errors, *(values[part] for values in known), before, sums)
+        influence[part] = np.einsum("ik,k->i", errors, share / total)
+    score = sums / total
+    # Each row's influence is its share of the errors, less its share of their mean.
+    due = share * score / total
+    until, since = np.append(0, np.cumsum(due * before)), np.append(np.cumsum(due[::-1])[::-1], 0)
+    influence = influence[sets.order] - weight * (until[turn] + after * since[turn])
     pooled = np.append(1.0, product_limit(counts)[0])[passed]
     return Brier(
-        **about,
+        **scored.about,
         assumptions=(assumptions.INDEPENDENT_CENSORING, "Censoring does not depend on the covariates."),
         estimate=float(score @ share),
-        influence=Influence(influence[sets.order], sets, rows.clusters),
+        influence=Influence(influence, sets, scored.clusters),
         conf_level=conf_level,
         time=times,
         score=score,
@@ -120,6 +131,11 @@ def _known_weight(counts: Counts, followed: Floats, passed: Ints, lapsed: Ints) 
     return failed, ratio(remaining, followed[lapsed])
 
 
+def _first_past(reached: Ints, slot: Ints) -> Ints:
+    """For each of some increasing slots: the first time at which more slots than those before it have been reached."""
+    return np.bincount(reached, minlength=slot[-1] + 1).cumsum()[slot]
+
+
 def _trapezoid(times: Floats) -> Floats:
     if len(times) == 1:
         return np.ones(1)
@@ -128,27 +144,11 @@ def _trapezoid(times: Floats) -> Floats:
 
 
 @kernel
-def _squared_errors(
-    survival: Floats,
-    slot: Ints,
-    status: Ints,
-    weight: Floats,
-    inverse: Floats,
-    passed: Ints,
-    lapsed: Ints,
-    total: Floats,
-    share: Floats,
-    score: Floats,
-    influence: Floats,
-) -> None:
-    # The first sweep finds the scores, and the second each row's distance from them.
-    for sweep in range(2):
-        for i in range(len(slot)):
-            for k in range(len(score)):
-                failed = status[i] > 0 and slot[i] < passed[k]
-                known = inverse[slot[i]] if failed else inverse[lapsed[k]] * (slot[i] >= lapsed[k])
-                part, error = weight[i] * known / total[k], (survival[i, k] - (not failed)) ** 2
-                if sweep == 0:
-                    score[k] += part * error
-                else:
-                    influence[i] += share[k] * part * (error - score[k])
+def _square(values: Floats, turn: Ints, weight: Floats, failed: Floats, before: Floats, sums: Floats) -> None:
+    """Turn survival into weighted squared errors, in place, and add them up by time."""
+    for i in range(len(values)):
+        line, first, followed, over = values[i], turn[i], weight[i], failed[i]
+        for k in range(len(sums)):
+            s = line[k]
+            line[k] = followed * before[k] * (1 - s) * (1 - s) if k < first else over * s * s
+            sums[k] += line[k]

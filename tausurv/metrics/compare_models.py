@@ -1,7 +1,9 @@
 """One table of the scores of several models."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ from tausurv.core.result import Result
 from tausurv.metrics.brier import brier
 from tausurv.metrics.concordance import concordance
 from tausurv.metrics.explained_variation import explained_variation
-from tausurv.metrics.scoring import Score, scored_rows
+from tausurv.metrics.scoring import Score, Scored, to_score
 from tausurv.metrics.time_error import time_error
 from tausurv.models.aft import Aft
 from tausurv.models.cox import Cox
@@ -75,25 +77,29 @@ def compare_models(
     `horizon` limits Uno's C and the time error. A score that the data does not allow is missing, with a note.
     """
     named = _named(fits)
-    _, outcome, about = scored_rows(next(iter(named.values())), newdata, "compare_models")
-    _check_same_rows(named, None)
+    subjects = {name: to_score(fit, newdata, "compare_models") for name, fit in named.items()}
+    _check_same_rows({name: Scored(fit, None) for name, fit in named.items()} if newdata is not None else subjects)
     if newdata is not None:
-        _check_same_rows(named, newdata)
-    if horizon is None and outcome.status.any() and any(not isinstance(fit, Aft) for fit in named.values()):
-        horizon = float(outcome.time[outcome.status > 0].max())  # a step curve may have no median, so all get one limit
-    common = {"newdata": newdata, "conf_level": conf_level}
-    measures: dict[str, Callable[[Any], Score]] = {
-        "harrell_c": lambda fit: concordance(fit, **common),
-        "uno_c": lambda fit: concordance(fit, weighting="uno", horizon=horizon, **common),
-        "r_e": lambda fit: explained_variation(fit, variance="jackknife", **common),
-        "brier": lambda fit: brier(fit, times, **common),
-        "mae": lambda fit: time_error(fit, horizon=horizon, **common),
+        _check_same_rows(subjects)
+    first = next(iter(subjects.values()))
+    outcome, about, events = first.outcome, first.about, first.counts.time[first.counts.n_event > 0]
+    if horizon is None and len(events) and any(not isinstance(fit, Aft) for fit in named.values()):
+        horizon = float(events.max())  # a step curve may have no median, so all get one limit
+    measures: dict[str, Callable[..., Score]] = {
+        "harrell_c": concordance,
+        "uno_c": partial(concordance, weighting="uno", horizon=horizon),
+        "r_e": partial(explained_variation, variance="jackknife"),
+        "brier": partial(brier, times=times),
+        "mae": partial(time_error, horizon=horizon),
     }
     skipped = ("uno_c", "brier", "mae") if outcome.start is not None else ()
     notes = [f"{', '.join(skipped)} need one row per subject from time 0."] * bool(skipped)
     scores = {
-        model: {name: None if name in skipped else measure(fit) for name, measure in measures.items()}
-        for model, fit in named.items()
+        model: {
+            name: None if name in skipped else measure(scored.fit, newdata=scored, conf_level=conf_level)
+            for name, measure in measures.items()
+        }
+        for model, scored in subjects.items()
     }
     return ModelComparison(
         **about | {"notes": (*about["notes"], *notes)},
@@ -108,7 +114,7 @@ def _named(fits: tuple[Any, ...]) -> dict[str, Model]:
         named = {str(name): fit for name, fit in fits[0].items()}
     else:
         listed = fits[0] if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits
-        kinds = [fit.dist if isinstance(fit, Aft) else type(fit).__name__.lower() for fit in listed]
+        kinds = [fit.dist if isinstance(fit, Aft) else _function_of(fit) for fit in listed]
         labels = [
             f"{kind} {kinds[: i + 1].count(kind)}" if kinds.count(kind) > 1 else kind for i, kind in enumerate(kinds)
         ]
@@ -118,8 +124,13 @@ def _named(fits: tuple[Any, ...]) -> dict[str, Model]:
     return named
 
 
-def _check_same_rows(named: dict[str, Model], newdata: Any) -> None:
-    seen = {name: scored_rows(fit, newdata, "compare_models")[:2] for name, fit in named.items()}
+def _function_of(fit: Any) -> str:
+    """The name of the function that made the fit, such as aalen_additive."""
+    return re.sub(r"\B([A-Z])", r"_\1", type(fit).__name__).lower()
+
+
+def _check_same_rows(subjects: dict[str, Scored]) -> None:
+    seen = {name: (scored.rows, scored.outcome) for name, scored in subjects.items()}
     first, (rows, outcome) = next(iter(seen.items()))
     for name, (other_rows, other) in seen.items():
         same = np.array_equal(rows.position, other_rows.position) and np.array_equal(outcome.status, other.status)
@@ -134,10 +145,10 @@ def _check_same_rows(named: dict[str, Model], newdata: Any) -> None:
 
 def _likelihood(fit: Model) -> dict[str, float]:
     full = fit if isinstance(fit, Aft) else None
-    partial = fit if isinstance(fit, Cox) else None
-    either = full or partial
+    cox = fit if isinstance(fit, Cox) else None
+    either = full or cox
     return {
         "df": either.df if either else np.nan,
         "aic": full.aic if full else np.nan,
-        "partial_aic": partial.aic if partial else np.nan,
+        "partial_aic": cox.aic if cox else np.nan,
     }

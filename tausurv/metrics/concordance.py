@@ -14,9 +14,9 @@ from tausurv.curves.life_table import ratio
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 from tausurv.metrics.pairs import KINDS, count_pairs
-from tausurv.metrics.scoring import Influence, Score, scored_rows, uncensored
+from tausurv.metrics.scoring import Influence, Score, to_score, uncensored
 from tausurv.models.model import Model
-from tausurv.risksets import RiskSets, count, risk_sets
+from tausurv.risksets import Counts, RiskSets, count, risk_sets
 
 _CAVEATS = {
     "harrell": "Harrell's C depends on the censoring: shorter follow-up weights early events more.",
@@ -84,25 +84,29 @@ def concordance(
             raise InputError("The score goes in risk= or predicted_time=. The formula's right side is 1, or strata().")
         score = frame.numbers("risk") if predicted_time is None else -frame.numbers("predicted_time")
         sets, clusters, about = risk_sets(frame.outcome, frame.strata, frame.weights), frame.units, frame.about()
+        counts, score = count(sets), score.take(sets.order)
     else:
         if given := [key for key, value in (extras | {"data": data}).items() if value is not None]:
             raise InputError(
                 f"A fit brings its own data, so {given[0]} cannot be given. Score other rows with newdata=."
             )
-        rows, outcome, about = scored_rows(subject, newdata, "Concordance")
-        sets = risk_sets(outcome, rows.strata.used() if rows.strata else None, rows.weights)
-        score, clusters = subject.risk_score(rows), rows.clusters
+        scored = to_score(subject, newdata, "Concordance")
+        sets, counts, score, clusters, about = scored.sets, scored.counts, scored.risk, scored.clusters, scored.about
 
-    pairs = count_pairs(sets, score[sets.order], _time_weights(sets, weighting, horizon))
+    time_weights = _time_weights(sets, counts, weighting, horizon)
+    if not (total := counts.n_event @ (counts.n_left if time_weights is None else counts.n_left * time_weights)) > 0:
+        until = "" if horizon is None else f" up to the horizon {horizon:g}"
+        raise InputError(f"No pair is comparable: no event{until} happens while another subject is still at risk.")
+    pairs = count_pairs(sets, counts, score, time_weights)
     concordant, discordant, tied = pairs.counts[:3]
-    if not (total := concordant + discordant + tied) > 0:
-        raise InputError("No pair is comparable: no event happens while another subject is still at risk.")
-    influence = (pairs.balance - (concordant - discordant) / total * pairs.comparable) / (2 * total)
+    influence = pairs.balance  # in place, since fresh memory costs more than the arithmetic
+    influence -= np.multiply(pairs.comparable, (concordant - discordant) / total, out=pairs.comparable)
+    influence *= 0.5 / total if sets.weight is None else sets.weight * (0.5 / total)
     return Concordance(
         **about,
         assumptions=(assumptions.INDEPENDENT_CENSORING, _CAVEATS[weighting]),
-        estimate=float((concordant + tied / 2) / total),
-        influence=Influence(influence if sets.weight is None else influence * sets.weight, sets, clusters),
+        estimate=float((concordant + tied / 2) / (concordant + discordant + tied)),
+        influence=Influence(influence, sets, clusters),
         conf_level=conf_level,
         weighting=weighting,
         horizon=horizon,
@@ -110,12 +114,11 @@ def concordance(
     )
 
 
-def _time_weights(sets: RiskSets, weighting: str, horizon: float | None) -> Floats | None:
+def _time_weights(sets: RiskSets, counts: Counts, weighting: str, horizon: float | None) -> Floats | None:
     if weighting == "harrell":
         return None if horizon is None else (sets.time <= horizon).astype(np.float64)
     if sets.start is not None:
         raise InputError("Uno's weights need follow-up from time 0, not (start, stop] rows. Use Harrell's.")
-    counts = count(sets)
     weights = ratio(1.0, counts.previous(uncensored(counts), 1.0) ** 2)
     events = np.add.reduceat(sets.status, sets.first[sets.bounds[:-1]], dtype=np.int64)
     weights[np.repeat(events < 2, np.diff(sets.bounds))] = 1.0  # as in R, a stratum's only event is not weighted

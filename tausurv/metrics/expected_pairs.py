@@ -4,8 +4,8 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.metrics.pairs import by_score
 from tausurv.metrics.rank_sums import Ranking
-from tausurv.risksets.ordering import partition, sort_with_order
 
 
 def over_all_pairs(ranking: Ranking, score: Floats) -> float:
@@ -50,9 +50,8 @@ def _pair_sums(score: Floats, weight: Floats, stratum: Ints) -> tuple[float, flo
     for k in range(terms):
         tail = step - tail
         series[k], step = tail / size, step * (k + terms) * (k - terms) / ((k + 0.5) * (k + 1))
-    order = sort_with_order(score)[1]
-    by_stratum, bounds = partition(stratum[order], int(stratum[-1]) + 1)
-    return _sum_powers(score[order[by_stratum]], weight[order[by_stratum]], bounds, series)
+    ordered, order = by_score(score, stratum if stratum[0] < stratum[-1] else None)
+    return _sum_powers(ordered, weight[order], np.searchsorted(stratum, np.arange(stratum[-1] + 2)), series)
 
 
 @kernel

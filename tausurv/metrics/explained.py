@@ -13,7 +13,7 @@ from tausurv.core import options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
-from tausurv.metrics.rank_sums import Moments, Ranking, rank_sums
+from tausurv.metrics.rank_sums import Moments, OverTime, Ranking, expected_moments
 from tausurv.metrics.scoring import Score
 
 _PRINTED_CELLS = 10**7
@@ -21,13 +21,25 @@ _PRINTED_CELLS = 10**7
 
 @dataclass(frozen=True, eq=False)
 class Deferred:
-    """The expected moments of a model whose hazards are not proportional. They take quadratic time."""
+    """The moments behind the bands, which cost more than the measure itself and may never be asked for."""
 
     ranking: Ranking
-    intensity: Callable[[Ints, Floats], Floats]
+    intensity: Floats | OverTime
+    factor: Floats | float = 1.0
+    """What the intensities are multiplied by, at each event time."""
+    shared: bool = False
+    """Whether they are first scaled to sum to 1 in each risk set."""
+
+    @property
+    def quadratic(self) -> bool:
+        return callable(self.intensity)
 
     def compute(self) -> Moments:
-        return rank_sums(self.ranking, self.intensity).expected[:, self.ranking.counts.n_event > 0]
+        return self.scaled(expected_moments(self.ranking, self.intensity))
+
+    def scaled(self, moments: Moments) -> Moments:
+        moments = moments.compress(self.ranking.counts.n_event > 0, axis=1)
+        return moments[:5] * (self.factor / moments[5] if self.shared else self.factor)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -182,8 +194,9 @@ class ExplainedVariation(Score):
 
     @property
     def _slow(self) -> bool:
-        waiting = "_expected" not in self.__dict__
-        return waiting and isinstance(self.expected, Deferred) and self.expected.ranking.cells > _PRINTED_CELLS
+        if "_expected" in self.__dict__ or not isinstance(self.expected, Deferred):
+            return False
+        return self.expected.quadratic and self.expected.ranking.cells > _PRINTED_CELLS
 
     def _heading(self) -> str:
         return "Explained variation R_E" + ", by the authors' conventions" * (self.convention == "authors")

@@ -19,8 +19,8 @@ from tausurv.metrics import expected_pairs
 from tausurv.metrics.explained import Deferred, ExplainedVariation, quotient
 from tausurv.metrics.observation import observation
 from tausurv.metrics.over_time import HazardSteps, Sample, additive_score, given_function, given_matrix
-from tausurv.metrics.rank_sums import Moments, OverTime, Ranking, RankSums, rank_sums
-from tausurv.metrics.scoring import Influence, scored_rows
+from tausurv.metrics.rank_sums import OverTime, Ranking, RankSums, rank_sums
+from tausurv.metrics.scoring import Influence, Scored, to_score
 from tausurv.models.aalen_additive import AalenAdditive
 from tausurv.models.aft import Aft
 from tausurv.models.cox import Cox
@@ -77,24 +77,26 @@ def explained_variation(
         foreign = extras | {"risk": risk, "data": data, "id": None}
         if given := [key for key, value in foreign.items() if value is not None]:
             raise InputError(f"A fit brings its own data, so {given[0]} cannot be given. Score others with newdata=.")
-        fit, (rows, outcome, about) = subject, scored_rows(subject, newdata, "Explained variation")
+        fit, scored = subject, to_score(subject, newdata, "Explained variation")
+        rows, about, newdata = scored.rows, scored.about, scored.newdata
         if transitions and rows.strata is None:
             raise InputError("transitions=True needs a fit with a stratum for each transition: add strata().")
-        sample = Sample(replace(rows, clusters=_units(fit, rows, id, newdata)), outcome, transitions)
+        sample = Sample(
+            replace(rows, clusters=_units(scored, id)), scored.outcome, transitions, scored.sets, scored.counts
+        )
         if isinstance(fit, AalenAdditive):
             score = additive_score(fit, rows, None if authors else bandwidth)
         else:
-            score = fit.risk_score(rows)[sample.sets.order]
+            score = scored.risk
     if not (events := sample.counts.n_event > 0).any():
         raise InputError(f"There are no events to explain. {sample.outcome.note}")
 
     sets, counts, observed = sample.sets, sample.counts, observation(censoring, sample, fit, newdata)
     ranking, method = Ranking(sets, counts, score, observed.chance, authors), _variance(variance, fit, sample, authors)
-    sums, expected = _sums(ranking, fit, sample, method)
-    happened, stratum = (
-        sums.happened[:, events],
-        np.repeat(np.arange(len(sets.bounds) - 1), np.diff(sets.bounds))[events],
-    )
+    expected = _expectation(ranking, fit, sample, method)
+    sums = rank_sums(ranking, expected.intensity)
+    happened = sums.happened.compress(events, axis=1)
+    stratum = np.repeat(np.arange(len(sets.bounds) - 1), np.diff(sets.bounds))[events]
     gain, possible = happened.sum(axis=1)
     if not possible > 0:
         raise InputError("Nothing can be ranked: no event happens while another subject remains at risk.")
@@ -122,15 +124,15 @@ def explained_variation(
         n_risk=counts.n_risk[events],
         n_event=counts.n_event[events],
         happened=happened,
-        expected=expected,
+        expected=expected.scaled(sums.expected) if sums.expected.size else expected,  # holds no matrix of the user's
         stratum_jackknife=_stratum_jackknife(sums, sets, clusters),
     )
 
 
-def _units(fit: Model, rows: Rows, subjects: Any, newdata: Any) -> Ints | None:
-    """Each row's cluster or subject, whether or not the fit's own variance needed them."""
+def _units(scored: Scored, subjects: Any) -> Ints | None:
+    rows = scored.rows
     if subjects is None:
-        return fit.units if isinstance(fit, Cox) and newdata is None else rows.clusters
+        return rows.clusters
     if np.shape(subjects) != (rows.n_given,):
         raise InputError(f"With a fit, id must be an array with a subject for each of the {rows.n_given:,} rows.")
     if (codes := pd.factorize(np.asarray(subjects)[rows.position])[0]).min() < 0:
@@ -152,10 +154,11 @@ def _read_score(
         raise InputError("The score goes in risk=. The formula's right side is 1, or strata().")
     about = frame.about()
     rows = Rows(np.empty((frame.n, 0)), None, frame.strata, frame.position, frame.n + about["n_dropped"])
-    sample = Sample(replace(rows, weights=frame.weights, clusters=frame.units), frame.outcome, False)
-    row, state = np.arange(frame.n), np.zeros(frame.n, np.int64)
+    rows = replace(rows, weights=frame.weights, clusters=frame.units)
     if transitions:
-        sample, row, state = _stack_transitions(frame, sample.rows)
+        sample, row, state = _stack_transitions(frame, rows)
+    else:
+        sample, row, state = Sample.of(rows, frame.outcome), np.arange(frame.n), np.zeros(frame.n, np.int64)
     if varying:
         return sample, given_function(risk, sample) if callable(risk) else given_matrix("risk", risk, sample), about
     if not isinstance(risk, Mapping):
@@ -181,7 +184,8 @@ def _stack_transitions(frame: ModelFrame, rows: Rows) -> tuple[Sample, Ints, Int
     copies: Outcome = replace(outcome.take(row), status=(outcome.status[row] == state + 1).view(np.int8))
     weights, units = None if rows.weights is None else rows.weights[row], rows.clusters
     stacked = Rows(rows.x[row], None, moves, rows.position[row], rows.n_given, copies, weights)
-    return Sample(replace(stacked, clusters=row if units is None else units[row]), copies, True), row, state
+    stacked = replace(stacked, clusters=row if units is None else units[row])
+    return Sample.of(stacked, copies, transitions=True), row, state
 
 
 def _variance(asked: str | None, fit: Model | None, sample: Sample, authors: bool) -> str:
@@ -195,29 +199,26 @@ def _variance(asked: str | None, fit: Model | None, sample: Sample, authors: boo
     return "model" if usable and sample.rows.weights is None and not sample.repeated_events else "jackknife"
 
 
-def _sums(ranking: Ranking, fit: Model | None, sample: Sample, method: str) -> tuple[RankSums, Moments | Deferred]:
-    """The sums, and at each event time the moments behind the bands: the model's, or else the null model's."""
-    sets, score, equal = ranking.sets, ranking.score, np.ones(len(ranking.sets.order))
+def _expectation(ranking: Ranking, fit: Model | None, sample: Sample, method: str) -> Deferred:
+    """The intensities behind the bands: the model's, or else the null model's."""
+    sets, score = ranking.sets, ranking.score
     n_event = ranking.counts.n_event[events := ranking.counts.n_event > 0]
     if method == "model" and isinstance(fit, Aft):
         steps = HazardSteps(fit, sample.rows, sets.time[events])
-        if callable(ranking.observed):  # quadratic anyway, and the result must not hold the user's matrix
-            return (sums := rank_sums(ranking, steps)), sums.expected[:, events]
-        if fit.dist not in ("exponential", "weibull"):
-            return rank_sums(ranking, equal), Deferred(ranking, steps)
+        if callable(ranking.observed) or fit.dist not in ("exponential", "weibull"):
+            return Deferred(ranking, steps)
         relative, baseline = steps.factors()
-        sums = rank_sums(ranking, relative[sets.order])
-        return sums, sums.expected[:, events] * baseline
+        return Deferred(ranking, relative[sets.order], baseline)
     if method == "model" and not callable(score):
-        rows = sets.first[sets.bounds[:-1]]
-        middle = (np.minimum.reduceat(score, rows) + np.maximum.reduceat(score, rows)) / 2
-        sums = rank_sums(ranking, np.exp((score - middle[sets.stratum]).clip(-600, 600)))
-        due = np.ones(1) if ranking.exits_fail else n_event  # the authors' code expects one event at each time
-    else:
-        sums, due = rank_sums(ranking, equal), np.full(1, np.nan) if method == "none" else n_event
-        if method == "jackknife" and sets.weight is not None:  # sampling weights enter a variance squared
-            due = np.array([n_event] * 2 + [np.add.reduceat(sets.status * sets.weight**2, sets.first[:-1])[events]] * 3)
-    return sums, sums.expected[:, events] * (due / sums.intensity[events])
+        rows = sets.first[sets.bounds]
+        middle = (np.minimum.reduceat(score, rows[:-1]) + np.maximum.reduceat(score, rows[:-1])) / 2
+        relative = np.exp((score - middle.repeat(np.diff(rows))).clip(-600, 600))
+        # The authors' code expects one event at each time.
+        return Deferred(ranking, relative, 1.0 if ranking.exits_fail else n_event, shared=True)
+    due = np.full(1, np.nan) if method == "none" else n_event
+    if method == "jackknife" and sets.weight is not None:  # sampling weights enter a variance squared
+        due = np.array([n_event] * 2 + [np.add.reduceat(sets.status * sets.weight**2, sets.first[:-1])[events]] * 3)
+    return Deferred(ranking, np.ones(len(sets.order)), due, shared=True)
 
 
 def _cox_summaries(ranking: Ranking, fit: Model | None, gain: float, possible: float) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from tausurv.core.errors import InputError
 from tausurv.curves.life_table import overlapping
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Surv
-from tausurv.metrics.over_time import Sample, given_matrix, some_rows
+from tausurv.metrics.over_time import Sample, given_matrix
 from tausurv.metrics.rank_sums import OverTime
+from tausurv.models.averaging import some_rows
 from tausurv.models.cox import cox
 from tausurv.models.model import Model
 from tausurv.risksets import Counts

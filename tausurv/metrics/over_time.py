@@ -1,7 +1,7 @@
 """The rows that R_E scores, and the scores and intensities that change from one event time to the next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome
 from tausurv.metrics.rank_sums import OverTime
 from tausurv.models.aalen_additive import AalenAdditive
+from tausurv.models.averaging import some_rows
 from tausurv.models.model import Model
 from tausurv.risksets import Counts, RiskSets, count, risk_sets
 
@@ -23,14 +24,13 @@ class Sample:
     outcome: Outcome
     transitions: bool
     """Whether each stratum is a transition of a multi-state model."""
+    sets: RiskSets
+    counts: Counts
 
-    @cached_property
-    def sets(self) -> RiskSets:
-        return risk_sets(self.outcome, self.rows.strata and self.rows.strata.used(), self.rows.weights)
-
-    @cached_property
-    def counts(self) -> Counts:
-        return count(self.sets)
+    @classmethod
+    def of(cls, rows: Rows, outcome: Outcome, *, transitions: bool = False) -> "Sample":
+        sets = risk_sets(outcome, rows.strata and rows.strata.used(), rows.weights)
+        return cls(rows, outcome, transitions, sets, count(sets))
 
     @cached_property
     def event_times(self) -> Floats:
@@ -42,13 +42,6 @@ class Sample:
         """Whether a subject or a cluster has more than one event."""
         units = self.rows.clusters
         return units is not None and bool(np.bincount(units, self.outcome.status).max() > 1)
-
-
-def some_rows(rows: Rows, index: Ints) -> Rows:
-    """Some of the rows, to predict for."""
-    offset, strata = None if rows.offset is None else rows.offset[index], rows.strata
-    strata = None if strata is None else replace(strata, values=strata.values[index])
-    return Rows(rows.x[index], offset, strata, np.arange(len(index)), len(index))
 
 
 def given_matrix(name: str, values: Any, sample: Sample) -> OverTime:

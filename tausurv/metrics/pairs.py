@@ -1,4 +1,8 @@
-"""Counting concordant pairs in O(n log n), with each row's share of the counts."""
+"""Counting concordant pairs in O(n log n), with each row's share of the counts.
+
+Rows are visited from the lowest score to the highest, and put into a binary tree whose leaves are the event times. A
+row outlasts the events to the left of its leaf, and an event is outlasted by the rows to the right of its own.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +10,7 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
-from tausurv.risksets import RiskSets
+from tausurv.risksets import Counts, RiskSets
 from tausurv.risksets.ordering import partition, sort_with_order
 
 KINDS = ("concordant", "discordant", "tied_score", "tied_time", "tied_both")
@@ -20,121 +24,154 @@ class Pairs:
     """Per row, the derivative of concordant − discordant by its weight."""
     comparable: Floats
     """Per row, the derivative of concordant + discordant + tied_score by its weight."""
+    lead: Floats
+    """If asked for, per event: the weight that outlasts it with a lower score, minus that with a higher one."""
 
 
-def count_pairs(sets: RiskSets, risk: Floats, time_weights: Floats | None = None) -> Pairs:
+def by_score(score: Floats, stratum: Ints | None) -> tuple[Floats, Ints]:
+    """The scores in order within each stratum, and the stable permutation that does it. `stratum` does not decrease."""
+    ordered, order = sort_with_order(score)
+    if stratum is None:
+        return ordered, order
+    within, _ = partition(stratum[order], int(stratum[-1]) + 1)
+    return ordered[within], order[within]
+
+
+def count_pairs(
+    sets: RiskSets, counts: Counts, risk: Floats, time_weights: Floats | None = None, *, lead: bool = False
+) -> Pairs:
     """Compare each event with those in its stratum who outlast it.
 
     `risk` is in the risk sets' order. A pair counts with the `time_weights` of its event's slot.
     """
-    n, rows = len(risk), sets.first[sets.bounds]
-    rank, tree = np.empty(n, np.int32), np.zeros((2, 2, n + 1))
-    ordered, order = sort_with_order(risk)
-    if len(rows) > 2:
-        by_stratum, _ = partition(sets.stratum[order], len(rows) - 1)
-        ordered, order = ordered[by_stratum], order[by_stratum]
-    sizes = _rank(ordered, order, rows, rank)
-    pairs = Pairs(np.zeros(len(KINDS)), np.zeros(n), np.zeros(n))
-    slots = (sets.first, sets.bounds, sets.entering, np.ones(len(sets.time)) if time_weights is None else time_weights)
-    _sweep(sets.status, sets.weight, rank, sizes, *slots, tree, pairs.counts, pairs.balance, pairs.comparable)
+    # An empty array stands for one that is not needed, so that each kernel is compiled once.
+    n, nothing = len(risk), np.empty(0)
+    weight, timing = (nothing if values is None else values for values in (sets.weight, time_weights))
+    entry = np.empty(0, np.int64) if sets.entry is None else sets.entry
+    pairs = Pairs(np.zeros(len(KINDS)), np.empty(n), np.empty(n), np.empty(n * lead))
+    leaf, entry_leaf, factor = np.empty(n, np.uint32), np.empty(len(entry), np.uint32), np.empty(n * bool(len(timing)))
+    sizes, shares = (
+        np.empty(len(sets.bounds) - 1, np.int64),
+        (pairs.counts, pairs.balance, pairs.comparable, pairs.lead),
+    )
+    slots = (sets.first, sets.bounds, counts.n_left, timing, np.empty((len(sets.time) * bool(len(entry)), 2)))
+    _place(sets.status, weight, entry, *slots, leaf, entry_leaf, factor, sizes, *shares)
+
+    ordered, order = by_score(risk, sets.stratum if len(sizes) > 1 else None)
+    leaf, entry_leaf, weight, factor = (v.take(order) if len(v) else v for v in (leaf, entry_leaf, weight, factor))
+    rows, tree = sets.first[sets.bounds], np.empty(2 * sizes.max())
+    _sweep(ordered, order, rows, sizes, leaf, entry_leaf, weight, factor, tree, pairs.counts, pairs.balance, pairs.lead)
+    np.maximum(pairs.counts, 0, out=pairs.counts)  # weights that were added and taken out again leave rounding error
     return pairs
 
 
 @kernel
-def _rank(ordered: Floats, order: Ints, rows: Ints, rank: Ints) -> Ints:
-    """Number each stratum's distinct scores from 0, and return how many each has."""
-    sizes = np.empty(len(rows) - 1, np.int64)
+def _place(
+    status: Ints,
+    weight: Floats,
+    entry: Ints,
+    first: Ints,
+    bounds: Ints,
+    n_left: Floats,
+    time_weights: Floats,
+    earlier: Floats,
+    leaf: Ints,
+    entry_leaf: Ints,
+    factor: Floats,
+    sizes: Ints,
+    counts: Floats,
+    balance: Floats,
+    comparable: Floats,
+    lead: Floats,
+) -> None:
+    """Find each row's leaf (twice that, plus its status), and count its pairs as if every other score were higher."""
+    tied_time = 0.0
     for stratum in range(len(sizes)):
-        current, last = -1, np.nan
-        for i in range(rows[stratum], rows[stratum + 1]):
-            current, last = current + int(ordered[i] != last), ordered[i]
-            rank[order[i]] = current
-        sizes[stratum] = current + 1
-    return sizes
+        passed, failed = 0, 0.0  # the event times so far, and their events' weight
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            timing, events, any_event = time_weights[j] if len(time_weights) else 1.0, 0.0, 0
+            for i in range(first[j], first[j + 1]):
+                w = (weight[i] if len(weight) else 1.0) * status[i]
+                tied_time, events, any_event = tied_time + timing * w * events, events + w, any_event | status[i]
+            if len(entry):
+                earlier[j, 0], earlier[j, 1] = passed, failed
+            for i in range(first[j], first[j + 1]):
+                outlasted, outlasting = failed + (1 - status[i]) * timing * events, status[i] * n_left[j]
+                leaf[i] = 2 * (passed + (1 - status[i]) * any_event) + status[i]
+                if len(entry):
+                    entry_leaf[i], outlasted = earlier[entry[i], 0], outlasted - earlier[entry[i], 1]
+                if len(factor):
+                    factor[i] = timing
+                if len(lead):
+                    lead[i] = -outlasting
+                balance[i], comparable[i] = outlasted - timing * outlasting, outlasted + timing * outlasting
+            passed, failed = passed + any_event, failed + timing * events
+        sizes[stratum] = 1
+        while sizes[stratum] <= passed:
+            sizes[stratum] *= 2
+    counts[3] = tied_time
 
 
 @kernel
-def _add(tree: Floats, size: int, rank: int, weight: float) -> None:
-    """Row 0 of `tree` is a Fenwick tree of weights by rank, and row 1 the weight at each rank."""
-    tree[1, rank] += weight
-    node = rank + 1
-    while node <= size:
-        tree[0, node] += weight
-        node += node & -node
+def _climb(tree: Floats, leaf: int, as_row: float, as_event: float) -> tuple[float, float]:
+    """Add a row, and return the events to its left and the rows to its right.
 
-
-@kernel
-def _below(tree: Floats, rank: int) -> float:
-    total, node = 0.0, rank
-    while node > 0:
-        total += tree[0, node]
-        node &= node - 1
-    return total
+    A node is only ever read from its sibling, so a left child sums events, and a right child rows. The path takes no
+    branch, since none could be predicted.
+    """
+    left, right, node, one = 0.0, 0.0, np.uint64(leaf), np.uint64(1)
+    while node > one:
+        odd, sibling = np.float64(np.int64(node & one)), tree[node ^ one]
+        left, right = left + odd * sibling, right + (1 - odd) * sibling
+        tree[node] += odd * as_row + (1 - odd) * as_event
+        node >>= one
+    return left, right
 
 
 @kernel
 def _sweep(
-    status: Ints,
-    weight: Floats | None,
-    rank: Ints,
+    score: Floats,
+    order: Ints,
+    rows: Ints,
     sizes: Ints,
-    first: Ints,
-    bounds: Ints,
-    entering: tuple[Ints, Ints] | None,
-    time_weights: Floats,
-    trees: Floats,
+    leaf: Ints,
+    entry_leaf: Ints,
+    weight: Floats,
+    factor: Floats,
+    tree: Floats,
     counts: Floats,
     balance: Floats,
-    comparable: Floats,
+    lead: Floats,
 ) -> None:
-    # Time runs backwards. One tree holds the rows that outlast the current time, and one the events seen so far. A row
-    # outlasts the events that are added between its joining the first tree and its leaving it.
-    outlasting, failed, alike = trees[0], trees[1], np.zeros(sizes.max())  # alike: this time's events, by rank
+    concordant, discordant, tied_score, tied_both = 0.0, 0.0, 0.0, 0.0
     for stratum in range(len(sizes)):
-        size, n_outlasting, n_failed = sizes[stratum], 0.0, 0.0
-        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            for joining in range(2):  # the censored join before this time's events are compared, and the events after
-                tied = 0.0
-                for i in range(first[j], first[j + 1]):
-                    if status[i] != joining:
-                        continue
-                    w, r = 1.0 if weight is None else weight[i], rank[i]
-                    balance[i] -= n_failed - 2 * _below(failed, r) - failed[1, r]
-                    comparable[i] -= n_failed
-                    _add(outlasting, size, r, w)
-                    n_outlasting += w
-                if joining:
-                    break
-                for i in range(first[j], first[j + 1]):
-                    if not status[i]:
-                        continue
-                    w, r = 1.0 if weight is None else weight[i], rank[i]
-                    lower, same, pair = _below(outlasting, r), outlasting[1, r], w * time_weights[j]
-                    balance[i] += time_weights[j] * (2 * lower + same - n_outlasting)
-                    comparable[i] += time_weights[j] * n_outlasting
-                    counts[0] += pair * lower
-                    counts[1] += pair * (n_outlasting - lower - same)
-                    counts[2] += pair * same
-                    counts[3] += pair * (tied - alike[r])
-                    counts[4] += pair * alike[r]
-                    _add(failed, size, r, pair)
-                    alike[r] += w
-                    n_failed, tied = n_failed + pair, tied + w
-                for i in range(first[j], first[j + 1]):
-                    alike[rank[i]] = 0.0
-            if entering is not None:
-                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
-                    w, r = 1.0 if weight is None else weight[i], rank[i]
-                    balance[i] += n_failed - 2 * _below(failed, r) - failed[1, r]
-                    comparable[i] += n_failed
-                    _add(outlasting, size, r, -w)
-                    n_outlasting -= w
-        if entering is None:  # everyone leaves at once, so a running sum replaces the queries
-            lower = 0.0
-            for r in range(size):
-                alike[r], lower = n_failed - 2 * lower - failed[1, r], lower + failed[1, r]
-            for i in range(first[bounds[stratum]], first[bounds[stratum + 1]]):
-                balance[i] += alike[rank[i]]
-                comparable[i] += n_failed
-            alike[:size] = 0.0
-        trees[:, :, : size + 1] = 0.0
+        size, begin = sizes[stratum], rows[stratum]
+        for node in range(2 * size):
+            tree[node] = 0.0
+        while begin < rows[stratum + 1]:
+            end = begin + 1
+            while end < rows[stratum + 1] and score[end] == score[begin]:
+                end += 1
+            # Rows of one score look before any is added, are added, and look again. A lone row does all at once.
+            alone, last, alike = end == begin + 1, -1, 0.0
+            for step in range(1 if alone else 3):
+                adding, looking = 1.0 if alone or step == 1 else 0.0, 2.0 if alone else 0.0 if step == 1 else 1.0
+                for k in range(begin, end):
+                    w, status = weight[k] if len(weight) else 1.0, leaf[k] & 1
+                    timing = (factor[k] if len(factor) else 1.0) * status
+                    left, right = _climb(tree, size + (leaf[k] >> 1), adding * w, adding * w * timing)
+                    if len(entry_leaf):
+                        left -= _climb(tree, size + entry_leaf[k], -adding * w, 0.0)[0]
+                    balance[order[k]] += looking * (timing * right - left)
+                    if len(lead):
+                        lead[order[k]] += looking * status * right
+                    if step == 0:
+                        concordant, discordant = concordant + w * timing * right, discordant + w * left
+                    if not alone:
+                        tied_score += (step - 1) * w * timing * right
+                    if step == 1 and status:  # the order is stable, so the events of one time come together
+                        alike, last = alike if leaf[k] == last else 0.0, leaf[k]
+                        tied_both, alike = tied_both + timing * w * alike, alike + w
+            begin = end
+    counts[0], counts[1], counts[2], counts[4] = concordant, discordant, tied_score, tied_both
+    counts[3] -= tied_both

@@ -13,14 +13,13 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.core.progress import track
-from tausurv.metrics.pairs import count_pairs
+from tausurv.metrics.pairs import by_score, count_pairs
 from tausurv.risksets import Counts, RiskSets
-from tausurv.risksets.ordering import sort_with_order
 
 OverTime = Callable[[Ints, Floats], Floats]
 """Given rows, numbered in the data's order, and increasing times: a line per row and a column per time."""
 Moments = Floats
-"""A column per slot, and the lines Σa, Σb, Σa², Σab and Σb²."""
+"""A column per slot, and the lines Σa, Σb, Σa², Σab and Σb². Before they are scaled, Σ1 follows."""
 
 MAX_CELLS = 2 * 10**10
 """The most pairs of a row and an event time that are visited one by one."""
@@ -51,68 +50,93 @@ class Ranking:
 class RankSums:
     happened: Floats
     """Σa and Σb over the events, with a column per slot."""
-    expected: Moments
-    """Over those at risk, in proportion to their intensity."""
-    intensity: Floats
-    """Per slot, the intensity of all at risk."""
     slopes: Floats
     """Per row, the derivatives of Σa and Σb over all events by the logarithm of its case weight."""
+    expected: Moments
+    """Over those at risk, in proportion to their intensity. Empty unless every row had to be visited anyway."""
 
 
 def rank_sums(ranking: Ranking, intensity: Floats | OverTime) -> RankSums:
     """`intensity` is per row if it changes with time only by a factor common to the risk set."""
     score, observed = ranking.score, ranking.observed
-    if callable(score) or callable(observed) or callable(intensity):
+    if callable(score) or callable(observed):
         sums = _visit_all(ranking, intensity)
     else:
-        sums = _keep_ranks(ranking, score, observed, intensity)
+        sums = _from_pairs(ranking, score, observed)
     if ranking.sets.weight is not None:
         sums.slopes[:] *= ranking.sets.weight
     return sums
 
 
-def _keep_ranks(ranking: Ranking, score: Floats, observed: Floats, intensity: Floats) -> RankSums:
-    """O(n log n). With one G for all, a is c / G², where c is half of (the weight ranked below − that ranked above)."""
-    sets, counts, n = ranking.sets, ranking.counts, len(score)
-    ordered, order = sort_with_order(score)
-    rank = np.empty(n, np.int64)
-    rank[order] = np.cumsum(np.diff(ordered, prepend=ordered[0]) > 0)
-    leaves = 1 << int(rank[order[-1]]).bit_length()
-    weight, sums = np.ones(n) if sets.weight is None else sets.weight, np.zeros((4, len(sets.time)))
-    rows = (sets.status, weight, intensity, rank + leaves)
-    _sweep(*rows, sets.first, sets.bounds, sets.entering, np.zeros((2 * leaves, 4)), sums)
+def expected_moments(ranking: Ranking, intensity: Floats | OverTime) -> Moments:
+    score, observed = ranking.score, ranking.observed
+    if callable(score) or callable(observed) or callable(intensity):
+        return _visit_all(ranking, intensity).expected
+    sets, n = ranking.sets, len(score)
+    rows = sets.first[sets.bounds]
+    ordered, order = by_score(score, sets.stratum if len(rows) > 2 else None)
+    leaf, sizes = np.empty(n, np.int64), np.empty(len(rows) - 1, np.int64)
+    _leaves(ordered, order, rows, leaf, sizes)
+    weight, sums = np.ones(n) if sets.weight is None else sets.weight, np.zeros((3, len(sets.time)))
+    _sweep(weight, intensity, leaf, sizes, sets.first, sets.bounds, sets.entering, np.empty((2 * sizes.max(), 4)), sums)
+    (scale, b), (total, first, second) = _scales(ranking, observed), sums
+    return np.array([scale * first, b * total, scale**2 * second, scale * b * first, b * b * total, total])
 
+
+def _scales(ranking: Ranking, observed: Floats) -> tuple[Floats, Floats]:
+    """1 / G² and b. With one G for all, a is c / G², where c is half of (the weight ranked below − that above)."""
+    counts = ranking.counts
     scale = np.divide(1, observed**2, out=np.zeros(len(observed)), where=counts.n_event > 0)
-    own, total, first, second = sums
-    b = scale * (counts.n_left - counts.n_censor * ranking.exits_fail) / 2
-    happened = [scale * own, b * counts.n_event]
-    expected = [scale * first, b * total, scale**2 * second, scale * b * first, b * b * total]
-    pairs = count_pairs(sets, score, scale / 2)
+    return scale, scale * (counts.n_left - counts.n_censor * ranking.exits_fail) / 2
+
+
+def _from_pairs(ranking: Ranking, score: Floats, observed: Floats) -> RankSums:
+    """O(n log n). Events at one time cancel from each other's c, which leaves the pairs of a concordance."""
+    sets, counts, (scale, b) = ranking.sets, ranking.counts, _scales(ranking, observed)
+    pairs = count_pairs(sets, counts, score, scale / 2, lead=True)
+    lead = np.add.reduceat(pairs.lead if sets.weight is None else pairs.lead * sets.weight, sets.first[:-1])
     if ranking.exits_fail:  # an event and a row that is censored with it are then no pair
         partners = np.where(sets.status, counts.n_censor[sets.exit], counts.n_event[sets.exit])
         pairs.comparable[:] -= partners * scale[sets.exit] / 2
-    return RankSums(np.array(happened), np.array(expected), total, np.array([pairs.balance, pairs.comparable]))
+    happened = np.array([scale * lead / 2, b * counts.n_event])
+    return RankSums(happened, np.array([pairs.balance, pairs.comparable]), np.empty(0))
 
 
 @kernel
-def _place(tree: Floats, node: int, weight: float, intensity: float) -> None:
-    """Set a leaf. A node holds its rows' weight, and Σe, Σce and Σc²e of their intensities e, with c within it."""
-    tree[node, 0], tree[node, 1] = weight, weight * intensity
-    while node > 1:
-        low, high, node = node & ~1, node | 1, node >> 1
-        down, up = tree[high, 0] / 2, tree[low, 0] / 2
-        first_low, first_high = tree[low, 2] - down * tree[low, 1], tree[high, 2] + up * tree[high, 1]
-        second = tree[low, 3] - down * (tree[low, 2] + first_low) + tree[high, 3] + up * (tree[high, 2] + first_high)
-        tree[node, 0], tree[node, 1] = tree[low, 0] + tree[high, 0], tree[low, 1] + tree[high, 1]
-        tree[node, 2], tree[node, 3] = first_low + first_high, second
+def _leaves(ordered: Floats, order: Ints, rows: Ints, leaf: Ints, sizes: Ints) -> None:
+    """Number each stratum's distinct scores from 0, and find a power of two that holds them."""
+    for stratum in range(len(sizes)):
+        current, last, size = -1, np.nan, 1
+        for i in range(rows[stratum], rows[stratum + 1]):
+            current, last = current + int(ordered[i] != last), ordered[i]
+            leaf[order[i]] = current
+        while size <= current:
+            size *= 2
+        sizes[stratum] = size
+
+
+@kernel
+def _set_leaf(tree: Floats, leaf: int, weight: float, intensity: float) -> None:
+    """A node holds its rows' weight, and Σe, Σce and Σc²e of their intensities e, with c within it."""
+    node, one, total, first, second = np.uint64(leaf), np.uint64(1), weight * intensity, 0.0, 0.0
+    while True:
+        tree[node, 0], tree[node, 1], tree[node, 2], tree[node, 3] = weight, total, first, second
+        if node == one:
+            return
+        # Each of two siblings moves the other's c by half its weight: up if it ranks below.
+        other, side = node ^ one, np.float64(np.int64(node & one)) - 0.5
+        up, down = side * tree[other, 0], side * weight
+        own, theirs = first + up * total, tree[other, 2] - down * tree[other, 1]
+        second += up * (first + own) + (tree[other, 3] - down * (tree[other, 2] + theirs))
+        weight, total, first, node = weight + tree[other, 0], total + tree[other, 1], own + theirs, node >> one
 
 
 @kernel
 def _sweep(
-    status: Ints,
     weight: Floats,
     intensity: Floats,
     leaf: Ints,
+    sizes: Ints,
     first: Ints,
     bounds: Ints,
     entering: tuple[Ints, Ints] | None,
@@ -120,26 +144,17 @@ def _sweep(
     sums: Floats,
 ) -> None:
     # Time runs backwards. Nodes are rebuilt from their children, so a row that leaves takes its rounding error along.
-    for stratum in range(len(bounds) - 1):
+    for stratum, size in enumerate(sizes):
+        for node in range(2 * size):
+            tree[node, 0] = tree[node, 1] = tree[node, 2] = tree[node, 3] = 0.0
         for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
             for i in range(first[j], first[j + 1]):
-                _place(tree, leaf[i], tree[leaf[i], 0] + weight[i], intensity[i])
-            for i in range(first[j], first[j + 1]):
-                if status[i]:
-                    c, node = 0.0, leaf[i]
-                    while node > 1:
-                        c += tree[node ^ 1, 0] * ((node & 1) - 0.5)
-                        node >>= 1
-                    sums[0, j] += weight[i] * c
-            sums[1, j], sums[2, j], sums[3, j] = tree[1, 1], tree[1, 2], tree[1, 3]
+                _set_leaf(tree, size + leaf[i], tree[size + leaf[i], 0] + weight[i], intensity[i])
+            sums[0, j], sums[1, j], sums[2, j] = tree[1, 1], tree[1, 2], tree[1, 3]
             if entering is not None:
                 for i in entering[0][entering[1][j] : entering[1][j + 1]]:
-                    left = tree[leaf[i], 0] - weight[i]
-                    _place(tree, leaf[i], left if left > 1e-13 * weight[i] else 0.0, intensity[i])
-        if stratum < len(bounds) - 2:
-            for i in range(first[bounds[stratum]], first[bounds[stratum + 1]]):
-                if tree[leaf[i], 0] != 0:
-                    _place(tree, leaf[i], 0.0, 0.0)
+                    left = tree[size + leaf[i], 0] - weight[i]
+                    _set_leaf(tree, size + leaf[i], left if left > 1e-13 * weight[i] else 0.0, intensity[i])
 
 
 def _visit_all(ranking: Ranking, intensity: Floats | OverTime) -> RankSums:
@@ -165,7 +180,7 @@ def _visit_all(ranking: Ranking, intensity: Floats | OverTime) -> RankSums:
         if fault := _visit(slots, rows, scores, np.argsort(scores, axis=1), g, rates, *span, moments, slopes):
             what = "risk must be a finite number" if fault == 1 else "The chance of being observed must be positive"
             raise InputError(f"{what} for every row at risk at each event time.")
-    return RankSums(moments[:2], moments[2:7], moments[7], slopes)
+    return RankSums(moments[:2], slopes, moments[2:])
 
 
 def _block(values: Floats | OverTime, sets: RiskSets, rows: Ints, slots: Ints) -> Floats:

@@ -1,6 +1,7 @@
 """What the scores of a model share: the rows to score, their censoring weights, and paired differences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from tausurv.core.result import Result
 from tausurv.curves.life_table import ratio
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome
+from tausurv.models.cox import Cox
 from tausurv.models.model import Model
-from tausurv.risksets import Counts, RiskSets
+from tausurv.risksets import Counts, RiskSets, count, risk_sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,8 @@ class Influence:
 
     def minus(self, other: "Influence") -> "Influence":
         a, b = self.sets, other.sets
+        if a is b:
+            return Influence(self.values - other.values, a, self.clusters)
         mine, theirs = ((s.unsort(s.time[s.exit]), s.unsort(s.status)) for s in (a, b))
         if not all(map(np.array_equal, mine, theirs)):
             raise InputError(
@@ -65,16 +69,75 @@ class Score(Result):
         return pd.DataFrame([row | {"upper": estimate + width}])
 
 
-def scored_rows(fit: Any, newdata: Any, score: str) -> tuple[Rows, Outcome, dict[str, Any]]:
-    """The rows on which to score a fit, their outcome, and the fields that every result has."""
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A fit and the rows on which it is scored. Each part is worked out once, and only if a score needs it."""
+
+    fit: Model
+    newdata: Any
+
+    @cached_property
+    def rows(self) -> Rows:
+        rows = self.fit.rows(self.newdata, response=True)
+        return rows if self._own_cox is None else replace(rows, clusters=self._own_cox.units)
+
+    @property
+    def outcome(self) -> Outcome:
+        assert self.rows.outcome is not None
+        return self.rows.outcome
+
+    @property
+    def clusters(self) -> Ints | None:
+        """Each row's cluster or subject, whether or not the fit's own variance needed them."""
+        return self.rows.clusters if self._own_cox is None else self._own_cox.units
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The fields that every result has."""
+        if self.newdata is None:
+            notes = (self.fit.notes[0], "Scored in sample, which flatters the model.")
+            return {"n": self.fit.n, "n_dropped": self.fit.n_dropped, "notes": notes}
+        rows = self.rows
+        return {"n": rows.n, "n_dropped": rows.n_given - rows.n, "notes": (self.outcome.note, "Scored on new data.")}
+
+    @cached_property
+    def sets(self) -> RiskSets:
+        """Within the fit's strata."""
+        if self._own_cox is not None:
+            return self._own_cox.likelihood.sets
+        return risk_sets(self.outcome, self.rows.strata and self.rows.strata.used(), self.rows.weights)
+
+    @cached_property
+    def counts(self) -> Counts:
+        return count(self.sets)
+
+    @cached_property
+    def pooled(self) -> tuple[RiskSets, Counts]:
+        """Over all strata."""
+        if self.fit.recipe.strata is None:
+            return self.sets, self.counts
+        return (sets := risk_sets(self.outcome, None, self.rows.weights)), count(sets)
+
+    @cached_property
+    def risk(self) -> Floats:
+        """The risk score in the order of `sets`, up to a constant in each stratum."""
+        if self._own_cox is not None:
+            return self._own_cox.sorted_risk_score()
+        return self.fit.risk_score(self.rows)[self.sets.order]
+
+    @property
+    def _own_cox(self) -> Cox | None:
+        """A Cox fit that is scored in sample has sorted its rows already."""
+        return self.fit if isinstance(self.fit, Cox) and self.newdata is None else None
+
+
+def to_score(fit: Any, newdata: Any, score: str) -> Scored:
+    """`newdata` may be a `Scored` of the fit, so that several scores share their work."""
     if not isinstance(fit, Model):
         raise InputError(f"{score} needs a fitted model, such as cox(...) gives, not {type(fit).__name__}.")
     if fit.recipe.competing:
         raise InputError(f"{score} is for one kind of event, and this model has competing risks.")
-    rows = fit.rows(newdata, response=True)
-    assert rows.outcome is not None
-    where = "Scored in sample, which flatters the model." if newdata is None else "Scored on new data."
-    return rows, rows.outcome, {"n": rows.n, "n_dropped": rows.n_given - rows.n, "notes": (rows.outcome.note, where)}
+    return newdata if isinstance(newdata, Scored) else Scored(fit, newdata)
 
 
 def refuse_intervals(outcome: Outcome, score: str) -> None:

@@ -12,7 +12,7 @@ from tausurv.core.errors import InputError
 from tausurv.curves.life_table import ratio
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
-from tausurv.metrics.scoring import Influence, Score, refuse_intervals, scored_rows, uncensored, weighted_mean
+from tausurv.metrics.scoring import Influence, Score, refuse_intervals, to_score, uncensored, weighted_mean
 from tausurv.models.model import Model
 from tausurv.risksets import count, risk_sets
 
@@ -62,26 +62,29 @@ def time_error(
         if isinstance(subject, str) and frame.terms.covariates:
             raise InputError("The prediction goes in predicted_time=. The formula's right side is 1.")
         outcome, about, predicted = frame.outcome, frame.about(), frame.numbers("predicted_time")
-        weights, clusters = frame.weights, frame.units
-    elif data is None and predicted_time is None and weights is None:
-        rows, outcome, about = scored_rows(subject, newdata, "The time error")
         refuse_intervals(outcome, "The time error")
-        predicted, weights, clusters = subject.predicted_time(rows), rows.weights, rows.clusters
+        sets, clusters = risk_sets(outcome, None, frame.weights), frame.units
+        counts = count(sets)
+    elif data is None and predicted_time is None and weights is None:
+        scored = to_score(subject, newdata, "The time error")
+        refuse_intervals(outcome := scored.outcome, "The time error")
+        (sets, counts), clusters, about = scored.pooled, scored.clusters, scored.about
+        predicted = subject.predicted_time(scored.rows)
     else:
         raise InputError("A fit brings its own data, predictions and weights. Score other rows with newdata=.")
-    refuse_intervals(outcome, "The time error")
 
-    sets = risk_sets(outcome, None, weights)
-    counts, predicted = count(sets), predicted[sets.order]
-    followed = np.append(1.0, uncensored(counts))
+    predicted, followed = predicted[sets.order], np.append(1.0, uncensored(counts))
     if horizon is not None:
         horizon = options.number("horizon", horizon, 0)
-        if horizon > counts.time[-1] and counts.n_left[-1] > 0:
-            raise InputError(f"The horizon {horizon:g} is past the last follow-up, {counts.time[-1]:g}.")
+        last = np.count_nonzero(counts.n_risk) - 1  # rows of weight 0 may follow
+        if horizon > counts.time[last] and counts.n_left[last] > 0:
+            if horizon > outcome.time[sets.order[sets.first[last] : sets.first[last + 1]]].max():
+                raise InputError(f"The horizon {horizon:g} is past the last follow-up, {counts.time[last]:g}.")
+            horizon = float(counts.time[last])  # it is the last follow-up, but for rounding
     elif not counts.n_event.any():
         raise InputError("There are no events to take a horizon from. Give one.")
     else:
-        whole = outcome.status.all() and np.isfinite(predicted).all()
+        whole = not counts.n_censor.any() and np.isfinite(predicted).all()
         horizon = np.inf if whole else float(counts.time[counts.n_event > 0][-1])
 
     before = np.searchsorted(counts.time, horizon)

@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Floats, Ints
 from tausurv.data.recipe import Rows
 from tausurv.models.cox import Cox
 from tausurv.risksets.ordering import partition
 
 _BLOCK_CELLS = 2**21
+
+
+def some_rows(rows: Rows, index: Ints | slice) -> Rows:
+    """Some of the rows, to predict for."""
+    x, offset = rows.x[index], None if rows.offset is None else rows.offset[index]
+    strata = None if rows.strata is None else replace(rows.strata, values=rows.strata.values[index])
+    return Rows(x, offset, strata, np.arange(len(x)), len(x))
 
 
 def average_survival(fit: Any, rows: Rows, weights: Floats | None, times: Floats) -> Floats:
