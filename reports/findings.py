@@ -93,6 +93,8 @@ def of_study(study: Study) -> Iterator[tuple[str, str]]:
             yield "Over time", text
         if failed := [model.name for model in models.models if model.error]:
             yield "Not fitted", f"{_listed(failed)}."
+    if not (study.models or study.estimands):
+        yield "Nothing to compare", " ".join(study.notes)
     if study.estimands and (text := " ".join(_of_estimands(study.estimands))):
         yield "Estimands", text
 
@@ -111,8 +113,8 @@ def _of_aic(ranked: list[ComparedModel]) -> str:
 
 def _of_score(models: Models, key: str, title: str, sign: int) -> str:
     scored = [model for model in models.models if key in model.scores]
-    if not scored:
-        return ""
+    if not scored or (key in RANKING and all(model.scores[key].upper == model.scores[key].lower for model in scored)):
+        return ""  # models without covariates rank nobody
     low, high = (figure(pick(model.scores[key].estimate for model in scored)) for pick in (min, max))
     text = f"{title} is {low}" + " in every model" * (len(scored) > 1) if low == high else f"{title} is {low} to {high}"
     sides = {

@@ -1,8 +1,10 @@
 """A comparison of methods, from a plan to its evidence."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from parity.analysis import COLUMN_OPTIONS, Analysis
 from parity.bundle import MANIFEST
@@ -12,7 +14,7 @@ from parity.comparison.estimands import compare_estimands
 from parity.comparison.implementations import compare_implementations, engines_named
 from parity.comparison.models import compare_models
 from parity.comparison.spec import CompareSpec
-from parity.comparison.study import Study, studies
+from parity.comparison.study import NothingToCompareError, Study, studies
 from parity.method import method_named
 from parity.plan import Plan, read_plan
 from parity.quantities import Output
@@ -27,6 +29,8 @@ from tausurv import InputError
 from tausurv.core.options import choice
 from tausurv.data.columns import Table
 from tausurv.data.syntax import names
+
+Section = TypeVar("Section")
 
 NO_R = Reference(mode="none", r_version="", packages={}, platform="", blas="", pinned=False, helpers="")
 
@@ -78,7 +82,7 @@ def compare(
     grouped = studies(own, plan.criteria.conventions)
     for done, study in enumerate(grouped):
         progress("models and estimands", done, len(grouped))
-        sections.append(_study(study, plan.compare, checks, failures))
+        sections.append(_study(study, plan.compare, checks))
     shown = [each for each in own if each.method in QUANTITIES and each.id not in failures]
     with ExitStack() as stack:
         r = None if found is None else stack.enter_context(LiveR(found, time_limit))
@@ -132,22 +136,23 @@ def _failure(analysis: Analysis) -> str:
     return method_named(analysis.method).run(analysis).error or ""
 
 
-def _study(study: Study, spec: CompareSpec, checks: Checks, failures: dict[str, str]) -> comparison.Study:
-    first, models, estimands = study.analyses[0], None, None
-    if all(each.id in failures for each in study.analyses):
-        notes = [f"No analysis of this response gave a result. {failures[first.id]}"]
-    else:
-        models = None if study.competing else compare_models(study, spec, checks)
-        estimands = compare_estimands(study, spec, checks)
-        notes = ['No treatment was found to contrast. Name one with treatment = "COLUMN" in [compare].'] * (
-            not estimands
-        )
+def _study(study: Study, spec: CompareSpec, checks: Checks) -> comparison.Study:
+    notes = []
+
+    def section(build: Callable[[Study, CompareSpec, Checks], Section]) -> Section | None:
+        try:
+            return build(study, spec, checks)
+        except NothingToCompareError as reason:
+            notes.append(str(reason))
+            return None
+
+    first = study.analyses[0]
     return comparison.Study(
         response=study.response,
         data=first.source.name,
         where=first.where,
         weights=first.options.get("weights", ""),
-        models=models,
-        estimands=estimands,
+        models=None if study.competing else section(compare_models),
+        estimands=section(compare_estimands),
         notes=notes,
     )

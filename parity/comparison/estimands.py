@@ -11,7 +11,7 @@ from parity.comparison.checks import Checks, attempt, estimate
 from parity.comparison.models import grid
 from parity.comparison.scores import normal_value, ratios_of, values_of
 from parity.comparison.spec import CompareSpec
-from parity.comparison.study import GROUPED, Study, frame_of, terms_of_analysis
+from parity.comparison.study import GROUPED, NothingToCompareError, Study, frame_of, terms_of_analysis
 from reports.charts import round_values
 from reports.comparison import Drawing, Estimand, Estimands, Line, Value
 from reports.findings import p_value
@@ -33,7 +33,8 @@ class _Contrast:
     study: Study
     checks: Checks
     term: str
-    arms: list[str]
+    arms: dict[str, str]
+    """Each level of the treatment, with its name in the report."""
     estimands: list[Estimand]
     drawings: list[Drawing]
 
@@ -67,7 +68,11 @@ class _Contrast:
         columns = ["estimate", *(name for names in outline.values() for name in names)]
         parts = table.groupby("group", observed=True) if "group" in table else [("", table)]
         lines = [
-            Line(label=str(arm), time=list(part["time"]), columns={name: list(part[name]) for name in columns})
+            Line(
+                label=self.arms.get(str(arm), ""),
+                time=list(part["time"]),
+                columns={name: list(part[name]) for name in columns},
+            )
             for arm, part in parts
         ]
         label = "Survival probability" if initial else "Cumulative incidence"
@@ -76,21 +81,21 @@ class _Contrast:
         )
 
 
-def compare_estimands(study: Study, spec: CompareSpec, checks: Checks) -> Estimands | None:
-    """None if there is no treatment to contrast. Competing risks have something to show even then."""
+def compare_estimands(study: Study, spec: CompareSpec, checks: Checks) -> Estimands:
+    """Competing risks have something to show even without a treatment."""
     treatment, term, arms = _treatment(study, spec) or ("", "1", ["All"])
     if not (treatment or study.competing):
-        return None
-    contrast = _Contrast(study, checks, term, arms, [], [])
+        raise NothingToCompareError('No treatment was found to contrast. Add treatment = "COLUMN" to [compare].')
+    contrast = _Contrast(study, checks, term, {}, [], [])
     with attempt() as read:
         frame = frame_of(study.derived("rows", "aalen_johansen" if study.competing else "kaplan_meier", term))
-    if read.error:
-        raise InputError(read.error)
-    if frame.outcome.upper is not None:
-        return None
+    if read.error or frame.outcome.upper is not None:
+        raise NothingToCompareError(f"No estimand was compared. {read.error or 'They need right-censored times.'}")
     groups = frame.groups()
     ends = pd.Series(frame.outcome.time).groupby(np.zeros(frame.n) if groups is None else groups.values)
-    contrast.arms = arms if groups is None else list(groups.levels)
+    # A bare number or TRUE would say little at the head of a column.
+    named = {arm: arm if arm[:1].isalpha() and arm not in ("TRUE", "FALSE") else f"{treatment} = {arm}" for arm in arms}
+    contrast.arms = {arm: named[arm] for arm in (arms if groups is None else groups.levels)}
     followed, common = float(ends.max().min()), float(ends.quantile(0.9).min())
     if spec.times and max(spec.times) > followed:
         raise InputError(
@@ -102,13 +107,15 @@ def compare_estimands(study: Study, spec: CompareSpec, checks: Checks) -> Estima
     drawn = grid(np.array([followed]))
     if study.competing:
         if len(causes := frame.outcome.causes) > MAX_CAUSES:
-            raise InputError(f"{study.response} has {len(causes)} causes, and a comparison takes {MAX_CAUSES}.")
+            raise NothingToCompareError(
+                f"{study.response} has {len(causes)} causes, and a comparison takes {MAX_CAUSES}."
+            )
         for cause in causes:
             _competing(contrast, cause, times, drawn)
     else:
         _one_event(contrast, times, horizon, drawn)
     fields: dict[str, Any] = {"estimands": contrast.estimands, "drawings": contrast.drawings}
-    return Estimands(treatment=treatment, arms=contrast.arms, conf_level=study.conf_level, **fields)
+    return Estimands(treatment=treatment, arms=list(contrast.arms.values()), conf_level=study.conf_level, **fields)
 
 
 def _planned_horizon(study: Study) -> float | None:
@@ -194,7 +201,7 @@ def _envelope(fit: Any) -> dict[str, Any]:
     points = fit.tipping_points
     for row in points[(points["estimand"] == "rmst") & (points["dependent_in"] == "both")].itertuples():
         change = "keeps its sign" if np.isnan(row.kendall_tau) else f"changes sign at τ = {row.kendall_tau:.2g}"
-        remarks.append(f"With the same τ in both arms, the difference for {row.group} {change}.")
+        remarks.append(f"With the same τ in both arms, the difference for “{row.group}” {change}.")
     return {"arms": arms, "contrasts": contrasts, "form": "range", "remarks": remarks}
 
 

@@ -184,9 +184,8 @@ def _explained(analysis: Analysis, values: Mapping[str, Any], judged: Judged, re
             if _near(values, again, output):
                 fewest = min((each.digits for each in again.values() if each.digits is not None), default=None)
                 return "convention", f"It uses {other.words}: tausurv with those agrees to {digits(fewest)} digits."
-    failed = {key: each for key, each in judged.items() if each.verdict == "fail"}
-    problems = " ".join(f"{key}: {each.problem}" for key, each in failed.items())
-    return "differs", f"No other convention that was tried accounts for it. {problems}"
+    problems = " ".join(f"{key}: {each.problem}" for key, each in judged.items() if each.problem)
+    return "differs", f"{problems} No other convention that tausurv offers gives its numbers."
 
 
 def _near(values: Mapping[str, Any], judged: Judged, reference: Output) -> tuple[Outcome, str] | None:

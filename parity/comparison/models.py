@@ -13,7 +13,16 @@ from parity.comparison.checks import Checks, attempt, estimate
 from parity.comparison.scores import Fold, Scoring, ratios_of, scoring
 from parity.comparison.spec import CompareSpec
 from parity.comparison.splits import split
-from parity.comparison.study import MODELS, Study, family_of, frame_of, right_side, terms_of_analysis, whole_right_side
+from parity.comparison.study import (
+    MODELS,
+    NothingToCompareError,
+    Study,
+    family_of,
+    frame_of,
+    right_side,
+    terms_of_analysis,
+    whole_right_side,
+)
 from reports.comparison import ComparedModel, Line, Models, NestedTest
 from tausurv import InputError
 from tausurv.core.arrays import Floats, Ints
@@ -30,7 +39,7 @@ FAMILIES = ("cox", *DISTRIBUTIONS, "aalen_additive")
 AALEN_ROWS = 10_000
 """R_E of Aalen's model takes quadratic time, so above this it is compared only on request."""
 POINTS = 150
-_AVERAGED_ROWS = 20_000
+_AVERAGED_ROWS = 4_000
 
 
 @dataclass
@@ -44,15 +53,15 @@ class _Entry:
     unscored: str = ""
 
 
-def compare_models(study: Study, spec: CompareSpec, checks: Checks) -> Models | None:
+def compare_models(study: Study, spec: CompareSpec, checks: Checks) -> Models:
     if not (entries := _candidates(study, spec)):
-        return None
+        raise NothingToCompareError("There is no model to compare: the plan has none, and asks for no families.")
     for entry in entries:
         _fit(entry)
     notes = _share_rows(entries)
     fitted = [entry for entry in entries if entry.fit is not None]
     if not fitted:
-        raise InputError(f"No model of {study.response} could be fitted. {entries[0].error}")
+        raise NothingToCompareError(f"No model could be fitted. {entries[0].error}")
     first = fitted[0].analysis
     with attempt():
         frame = frame_of(first)
@@ -97,6 +106,8 @@ def _candidates(study: Study, spec: CompareSpec) -> list[_Entry]:
         families = families if len(own) < 2 else []
     terms = terms_of_analysis(lead)
     predictors = whole_right_side(lead)
+    for label in terms.special("cluster"):  # it goes on as an option, to the families that take one
+        predictors = predictors.replace(f" + {label}", "")
     if not own:  # what formed groups must stay groups
         predictors = " + ".join(f"factor({term[0]})" for term in terms.covariates) or "1"
     for family in dict.fromkeys(families):
@@ -217,14 +228,17 @@ def grid(times: Floats) -> Floats:
 
 
 def _mean_survival(fit: Any, times: Floats) -> Floats:
-    rows, total = fit.rows(), np.zeros(len(times))
-    weights = np.ones(rows.n) if rows.weights is None else rows.weights
-    for part in np.array_split(np.arange(rows.n), 1 + rows.n // _AVERAGED_ROWS):
-        offset = None if rows.offset is None else rows.offset[part]
-        strata = None if rows.strata is None else Factor(rows.strata.values[part], rows.strata.levels)
-        hazard = fit.cumulative_hazard(Rows(rows.x[part], offset, strata, np.arange(len(part)), len(part)), times)
-        total += weights[part] @ np.exp(-np.maximum(hazard, 0))
-    return total / weights.sum()
+    """In large data, rows at even steps of weight through the order of stratum and risk stand for all."""
+    rows = fit.rows()
+    part, weights = np.arange(rows.n), np.ones(rows.n) if rows.weights is None else rows.weights
+    if rows.n > _AVERAGED_ROWS:
+        order = np.lexsort([fit.risk_score(rows), *([] if rows.strata is None else [rows.strata.values])])
+        steps = (np.arange(_AVERAGED_ROWS) + 0.5) / _AVERAGED_ROWS * weights.sum()
+        part, weights = order[np.searchsorted(np.cumsum(weights[order]), steps)], np.ones(_AVERAGED_ROWS)
+    offset = None if rows.offset is None else rows.offset[part]
+    strata = None if rows.strata is None else Factor(rows.strata.values[part], rows.strata.levels)
+    hazard = fit.cumulative_hazard(Rows(rows.x[part], offset, strata, np.arange(len(part)), len(part)), times)
+    return weights @ np.exp(-np.maximum(hazard, 0)) / weights.sum()
 
 
 def _nested_tests(fitted: list[_Entry]) -> list[NestedTest]:

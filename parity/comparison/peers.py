@@ -15,6 +15,8 @@ Answer = dict[str, Any] | None
 
 
 def _statsmodels(task: Task) -> Answer:
+    if task.method not in ("cox", "kaplan_meier", "aalen_johansen", "logrank"):
+        return None  # before an import that takes seconds
     from statsmodels.duration.hazard_regression import PHReg
     from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight, survdiff
 
@@ -27,12 +29,14 @@ def _statsmodels(task: Task) -> Answer:
             model = PHReg(time, task.x, event, entry=entry, strata=task.strata, offset=task.offset, ties=_ties(task))
             fit = model.fit(groups=task.clusters)
             note = _BRESLOW * (options["ties"] == "efron") + _AFTER_ENTRY * (entry is not None)
+            note += _NEVER_AT_RISK * (task.clusters is not None and bool(np.isnan(fit.bse).all()))
             return {"estimate": fit.params, "std_err": fit.bse, "loglik": fit.llf, "note": note}
         case "kaplan_meier":
             task.without("clusters")
             fit = SurvfuncRight(time, event, entry=task.start, freq_weights=task.weights)
             columns = {"estimate": (fit.surv_prob, 1), "std_err": (fit.surv_prob_se, 0)}
-            return {name: _steps(task, fit.surv_times, *column) for name, column in columns.items()}
+            note = {"note": _TSIATIS * (task.weights is not None)}
+            return {name: _steps(task, fit.surv_times, *column) for name, column in columns.items()} | note
         case "aalen_johansen":
             task.without("start", "clusters")
             fit = CumIncidenceRight(time, event, freq_weights=task.weights)
@@ -116,7 +120,8 @@ def _lifelines_model(task: Task) -> Answer:
     if (dist := task.options["dist"]) not in families:
         raise NotImplementedError("It has no ready-made fitter of this family.")
     fitter, location = families[dist]
-    regressors = {"regressors": {"mu_": " + ".join(["1", *covariates]), "sigma_": "1", "lambda_": "1"}}
+    # In any order but the alphabet's, lifelines 0.30 gives the standard errors to the wrong parameters.
+    regressors = {"regressors": {"lambda_": "1", "mu_": " + ".join(["1", *covariates]), "sigma_": "1"}}
     fit = fitter().fit(frame, **keywords, **regressors if dist == "gengamma" else {})
     table = fit.summary.loc[location].loc[["Intercept", *covariates]]
     return {"estimate": table["coef"], "std_err": table["se(coef)"], "loglik": fit.log_likelihood_}
@@ -157,6 +162,8 @@ def _scikit_survival(task: Task) -> Answer:
 
 _BRESLOW = 'Its own default is Breslow’s method for ties, so it was given ties="efron".'
 _AFTER_ENTRY = " It counts a row as at risk at its entry time, so it was given times just after."
+_NEVER_AT_RISK = " Its robust variance is missing if some row is at risk at no event time."
+_TSIATIS = "With weights, its standard error is that of the cumulative hazard, by Tsiatis’s formula."
 
 
 def _ties(task: Task) -> str:

@@ -24,6 +24,10 @@ _BRIEF: dict[str, dict[str, Any]] = {"cox": {"diagnostics": False}, "aft": {"res
 """A comparison shows no residuals, so R need not check any."""
 
 
+class NothingToCompareError(Exception):
+    """A study has nothing for one section of the report. The message says why, and the other sections go on."""
+
+
 @dataclass(frozen=True)
 class Study:
     analyses: list[Analysis]
