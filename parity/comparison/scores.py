@@ -22,7 +22,7 @@ from tausurv.metrics.scoring import Score
 
 _BRIER_TIMES = 40
 _MOST_PERIODS, _EVENTS_A_PERIOD = 8, 20
-_MOST_R_CELLS = 2 * 10**7
+_MOST_COX_ROWS_IN_R = 9_000
 """R holds a Cox model's whole curve for every row that is scored."""
 
 Fold = dict[str, Score]
@@ -89,7 +89,7 @@ class Scoring:
     def checks(self, analysis: Analysis, n: int) -> Iterator[Analysis]:
         """The same scores as analyses that R can check, one for each fold, or none where it cannot."""
         family = family_of(analysis)
-        if family not in MODELS or analysis.delayed or (family == "cox" and n * n > 4 * _MOST_R_CELLS):
+        if family not in MODELS or analysis.delayed or (family == "cox" and n > _MOST_COX_ROWS_IN_R):
             return
         if analysis.options.get("stopping", "full") != "full":
             return
