@@ -1,7 +1,6 @@
 import json
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -46,7 +45,7 @@ def reported_case():
     def read(name):
         folder = FIXTURES / "cases" / name
         expect = json.loads((folder / "case.json").read_text())["expect"]
-        return pd.read_csv(folder / "data.csv", float_precision="round_trip"), expect
+        return ts.read_data(folder / "data.csv"), expect
 
     return read
 

@@ -16,13 +16,16 @@ def critical_value(conf_level: float) -> float:
 
 def normal_p_value(statistic: Floats) -> Floats:
     """The two-sided tail area of a standard normal statistic."""
-    from scipy.special import ndtr
-
-    return 2 * ndtr(-np.abs(statistic))
+    with np.errstate(over="ignore"):
+        return chi_square_p_value(np.square(statistic), 1)
 
 
 def chi_square_p_value(statistic: Any, df: Any) -> Any:
     """The upper tail area of a chi-square statistic."""
-    from scipy.special import chdtrc
+    from scipy.special import chdtrc, gammaln, hyperu
 
-    return chdtrc(df, statistic)
+    p = chdtrc(df, statistic)
+    if not (lost := (p < 1e-300) & (statistic < 1e6)).any():
+        return p
+    a, x = np.divide(df, 2), np.where(lost, statistic, 1e3) / 2  # SciPy flushes the smallest doubles to 0
+    return np.where(lost, np.exp(a * np.log(x) - x - gammaln(a) + np.log(hyperu(1, 1 + a, x))), p)[()]
