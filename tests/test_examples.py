@@ -37,7 +37,6 @@ def test_pbc(cli):
 
 def test_churn(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["run.py", str(tmp_path)])
-    monkeypatch.setattr("parity.comparison.implementations.PEERS", {})  # lifelines takes minutes here
     runpy.run_path(str(EXAMPLES / "churn/run.py"), run_name="__main__")
     models = read_evidence(tmp_path).comparison.studies[0].models
     assert (models.n, models.n_events, models.scheme) == (44_197, 44_197, "hold-out")

@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
     members.to_csv(folder / "members.csv", index=False)
     plan = shutil.copy(Path(__file__).with_name("plan.toml"), folder)
 
-    # `tausurv compare FOLDER/plan.toml` has R check the results too, which takes longer.
+    # `tausurv compare FOLDER/plan.toml` has R check the results too, which takes it minutes.
     models = parity.compare(plan, out=folder, reference="none").comparison.studies[0].models.models
     for model in models:
         print(f"{model.name:10} AIC {model.aic:,.1f}, validation C {model.scores['harrell_c'].estimate:.4f}")

@@ -175,15 +175,19 @@ def _judged(analysis: Analysis, values: Mapping[str, Any], reference: Output) ->
 
 def _explained(analysis: Analysis, values: Mapping[str, Any], judged: Judged, reference: Output) -> tuple[Outcome, str]:
     """A cause is named only if it is shown: another convention must reproduce the engine's numbers."""
-    if near := _near(values, judged, reference):
+    near = _near(values, judged, reference)
+    if near and near[0] == "agrees":
         return near
     for other in (each for each in alternatives(analysis) if each.kind in _OPTIONS):
         changed = other.apply(analysis)
         if (output := method_named(analysis.method).run(changed)).error is None:
             again = _judged(changed, values, output)
-            if _near(values, again, output):
-                fewest = min((each.digits for each in again.values() if each.digits is not None), default=None)
-                return "convention", f"It uses {other.words}: tausurv with those agrees to {digits(fewest)} digits."
+            # With few ties, another method for them is as close as an early stop, so it must come closer still.
+            if _near(values, again, output) and _fewest(again) > _fewest(judged) + 1:
+                words = f"It uses {other.words}: tausurv with those agrees to {digits(_fewest(again))} digits."
+                return "convention", words
+    if near:
+        return near
     problems = " ".join(f"{key}: {each.problem}" for key, each in judged.items() if each.problem)
     return "differs", f"{problems} No other convention that tausurv offers gives its numbers."
 
@@ -202,3 +206,7 @@ def _near(values: Mapping[str, Any], judged: Judged, reference: Output) -> tuple
         "stops-earlier",
         f"It is within {gap:.1g} standard errors of the maximum, as a looser stopping rule leaves it.",
     )
+
+
+def _fewest(judged: Judged) -> float:
+    return min((each.digits for each in judged.values() if each.digits is not None), default=0.0)

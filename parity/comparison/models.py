@@ -159,10 +159,9 @@ def _share_rows(entries: list[_Entry]) -> list[str]:
     if not (lost := np.count_nonzero(uses) - len(shared)):
         return []
     for entry in fitted:
-        if entry.fit.n > len(shared):
-            own = entry.analysis
-            entry.analysis = replace(own, id=f"{own.id}: shared rows", data=own.data.iloc[shared])
-            _fit(entry)
+        own = entry.analysis
+        entry.analysis = replace(own, id=f"{own.id}: shared rows", data=own.data.iloc[shared])
+        _fit(entry)
     return [f"{lost:,} rows that only some of the models can use, for missing values, are left out of all of them."]
 
 
