@@ -96,6 +96,8 @@ class Estimand(Record):
     form: Literal["difference", "ratio", "range"] = "difference"
     """The limits of a range are not confidence limits."""
     remarks: list[str] = Field(default_factory=list)
+    doubt: str = ""
+    """What the data say against the assumption."""
     overstatement: float = 0
     """For 1 − Kaplan-Meier: the most by which it is above the incidence."""
     error: str = ""

@@ -19,8 +19,8 @@ MOST_EFFECTS = 60
 _WIDTH = 5.6
 
 
-def forests(models: Models) -> list[tuple[str, str, int]]:
-    """For each kind of ratio: its name, the image, and how many terms are left out."""
+def forests(models: Models) -> list[tuple[str, list[str], str, int]]:
+    """For each kind of ratio: its name, its models, the image, and how many terms are left out."""
     found = []
     for ratio in dict.fromkeys(model.ratio for model in models.models if model.effects):
         own = [model for model in models.models if model.effects and model.ratio == ratio]
@@ -33,7 +33,7 @@ def forests(models: Models) -> list[tuple[str, str, int]]:
         lines = sum(term in model.effects for model in own for term in shown) + 0.7 * len(shown) * (len(own) > 1)
         height = 0.9 + 0.17 * lines + 0.25 * -(-len(own) // 3)
         image = _image(lambda ax, t=tables, s=shown: plots.forest(t, ax, term=s), height)  # type: ignore[misc]
-        found.append((ratio.replace("_", " "), image, len(terms) - len(shown)))
+        found.append((ratio.replace("_", " "), list(tables), image, len(terms) - len(shown)))
     return found
 
 

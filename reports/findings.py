@@ -47,6 +47,11 @@ def _size(value: Value) -> float:
     return max(abs(value.estimate), half if math.isfinite(half) and value.lower <= 0 else 0)
 
 
+def finer(difference: Value, score: float) -> float:
+    """What to round a difference like: a decimal more than its score, and more if its limits would all be 0."""
+    return min(score / 10, 10 * max(abs(difference.lower), abs(difference.upper))) or score
+
+
 def moment(time: float) -> str:
     return figure(time).rstrip("0").rstrip(".") if 1e-4 < time < 100 else figure(time)
 
@@ -157,6 +162,7 @@ def _of_estimands(section: Estimands) -> Iterator[str]:
         yield f"{arm} against {section.arms[0]}: {found}."
         if clear and any(each.form == "range" and not side(each, k) for each in whole):
             yield "Dependent censoring within the envelope could reverse the difference in restricted mean."
+    yield from (each.doubt for each in section.estimands if each.doubt)
     naive = [each for each in section.estimands if each.overstatement > 0]
     if worst := max(naive, key=lambda each: each.overstatement, default=None):
         yield f"1 − Kaplan-Meier overstates an incidence by up to {worst.overstatement:.2g}."

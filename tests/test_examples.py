@@ -50,7 +50,9 @@ def test_churn(tmp_path, monkeypatch):
 
 
 def test_fading(cli, no_r):
-    assert "Its ranking fades." in cli("compare", EXAMPLES / "fading/plan.toml").output
+    said = cli("compare", EXAMPLES / "fading/plan.toml").output
+    assert "Its ranking fades." in said
+    assert "against a constant hazard ratio" in said
     local = read_evidence(Path("tausurv-comparison")).comparison.studies[0].models.models[0].local
     assert local[0].lower > 0 > local[-1].lower
 

@@ -175,14 +175,12 @@ def _one_event(contrast: _Contrast, times: list[float], horizon: float, drawn: A
 
 
 def _hazard_ratio(fit: Any) -> dict[str, Any]:
+    fields = {"contrasts": ratios_of(fit.table, fit.ratio), "form": "ratio"}
     with attempt() as outcome:
         p = float(fit.ph_test().table["p_value"].iloc[-1])
-    if outcome.error:
-        remark = f"Proportional hazards could not be tested. {outcome.error}"
-    else:
-        doubt = " The data speak against a constant ratio." * (p < 1 - fit.conf_level)
-        remark = f"Test of proportional hazards: {p_value(p)}.{doubt}"
-    return {"contrasts": ratios_of(fit.table, fit.ratio), "form": "ratio", "remarks": [remark]}
+        doubt = "The data speak against a constant hazard ratio." * (p < 1 - fit.conf_level)
+        return fields | {"remarks": [f"Test of proportional hazards: {p_value(p)}."], "doubt": doubt}
+    return fields | {"remarks": [f"Proportional hazards could not be tested. {outcome.error}"]}
 
 
 def _restricted_mean(fit: Any) -> dict[str, Any]:

@@ -138,7 +138,7 @@ def _tasks(analysis: Analysis, ours: Output) -> list[Task]:
 
     def task(rows: Any = slice(None), **more: Any) -> Task:
         """With copies, since an engine may change what it is given."""
-        own = {key: None if values is None else values[rows].copy() for key, values in columns.items()}
+        own: dict[str, Any] = {key: None if values is None else values[rows].copy() for key, values in columns.items()}
         return Task(method, settings | {"causes": len(outcome.causes)}, **own, **more)
 
     strata = None if frame.strata is None else frame.strata.values.copy()
