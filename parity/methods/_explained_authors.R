@@ -11,6 +11,9 @@ sorting <- seq_len(n)
 complete <- d[rownames(frame)[sorting], , drop = FALSE]
 #% if model == "aalen_additive"
 theirs <- aareg({{ formula }}, data = complete, x = TRUE, y = TRUE)
+#% elif model == "aft"
+theirs <- survreg({{ formula }}, data = complete, dist = {{ dist }}, x = TRUE, y = TRUE,
+                  control = survreg.control(rel.tolerance = 1e-13, maxiter = 100))
 #% else
 theirs <- update(fit, data = complete, x = TRUE, y = TRUE, model = FALSE)
 #% endif

@@ -1,14 +1,14 @@
 
 #% if kind == "aalen_additive"
-steps <- rowsum(fit$coefficient[, -1, drop = FALSE], fit$times)
-fitted <- unique(fit$times)
+steps <- fit$steps[, -1, drop = FALSE]
+fitted <- fit$time
 score_at <- function(t) {
 #% if authors
   slope <- steps[max(findInterval(t, fitted), 1), ] * (t < fit$horizon)
 #% else
   apart <- seq_along(fitted) - max(findInterval(t, fitted), 1)
   kernel <- pmax(1 - (apart / max({{ bandwidth }} * length(fitted), 2))^2, 0) * (apart != 0)
-  slope <- colSums(steps * kernel * fit$nrisk[!duplicated(fit$times)])
+  slope <- colSums(steps * kernel * fit$n_risk)
 #% endif
   c(x %*% slope)
 }
@@ -41,6 +41,7 @@ if (repeated && in_turn) weighting <- "recurrent"
 #% endif
 #% if weighting == "cox"
 if (!all(status == 1)) {
+  if (ncol(y) == 3) stop("A model of censoring needs one row per subject.")
   lost <- coxph(Surv(exit, 1 - status) ~ x + strata(group), weights = w, robust = FALSE, control = cox_control)
   base <- basehaz(lost, centered = FALSE)
   relative <- exp(c(x %*% replace(coef(lost), is.na(coef(lost)), 0)))

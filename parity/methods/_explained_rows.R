@@ -9,7 +9,8 @@ states <- function(...) { # 0 is censored, and any other status is the state ent
 }
 formula[[2]][[1]] <- quote(states)
 #% endif
-frame <- model.frame(formula, d{{ given("risk", "weights", "cluster", "id", "istate") }})
+frame <- {% if risk %}model.frame(formula, d{{ given("risk", "weights", "cluster", "id", "istate") }}){% else %}rows_of(d){% endif %}
+
 y <- aeqSurv(model.response(frame))
 n <- nrow(frame)
 specials <- function(name) grep(paste0("^", name, "\\("), names(frame), value = TRUE)
@@ -32,16 +33,13 @@ y <- do.call(Surv, unname(c(as.data.frame(unclass(y)[row, -ncol(y), drop = FALSE
 eta <- eta[row]; w <- w[row]; unit <- unit[row]
 #% endif
 #% else
-own <- model.frame(terms(fit$model), d[rownames(frame), , drop = FALSE], xlev = fit$xlevels)
-#% if kind == "aalen_additive"
-x <- model.matrix(terms(fit$model), own)[, -1, drop = FALSE]
-#% else
-#% if by_likelihood
-x <- model.matrix(terms(fit$model), own)[, names(coef(fit)), drop = FALSE]
-#% else
-x <- model.matrix(fit, own)
-#% endif
-lp <- c(x %*% replace(coef(fit), is.na(coef(fit)), 0)) + if (is.null(model.offset(own))) 0 else model.offset(own)
+if (!all(specials("strata") |> sapply(function(name) all(frame[[name]] %in% fitted_rows[[name]])) |> unlist())) {
+  stop("The new data has a stratum that the fit did not see.")
+}
+x <- design_of(fit, frame)
+x <- x[, colnames(x) != "(Intercept)", drop = FALSE]
+#% if kind != "aalen_additive"
+lp <- linear_of(fit, frame)
 eta <- {% if kind == "aft" %}-{% endif %}lp
 #% endif
 #% endif

@@ -9,7 +9,8 @@ import pandas as pd
 
 import tausurv as ts
 from parity.analysis import Analysis
-from parity.method import Call, call_with_formula
+from parity.method import Call, Method, Settings, call_with_formula
+from parity.quantities import Columns
 from tausurv.core import options
 from tausurv.data.columns import Table
 
@@ -18,6 +19,17 @@ MODEL_EXTRAS: dict[str, Any] = {"model": "cox", "ties": "efron", "dist": "weibul
 MODEL_EXTRAS |= dict.fromkeys(("weights", "cluster", "id", "robust"))
 """`model` is fitted to the formula with those of the options that it takes. `holdout = k` keeps every k-th row out of
 the fit, and scores those rows as new data. `holdout = "column"` does so for the rows where that column is true or 1."""
+
+
+class SeesAnalysis(Method):
+    def settings(self, analysis: Analysis) -> Settings:
+        """Which tables are due depends on the analysis as well as on its options."""
+        return {**super().settings(analysis), "analysis": analysis}
+
+
+def cancelling(_: Columns) -> float:
+    """The scale of a share, or of its standard error, that cancels to 0 from terms near 1, as if all pairs agree."""
+    return 1e-3
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +60,27 @@ def model_call(analysis: Analysis, model: str | None = None) -> Call:
     return call if part is None else Call(call.function, (analysis.formula, part), call.keywords)
 
 
+def check_options(analysis: Analysis, *predictions: str) -> bool:
+    """Refuse options that nothing would read. Returns whether one of `predictions` is given, in place of a model."""
+    given, model = analysis.options, analysis.options.get("model", "cox")
+    if own := [key for key in predictions if key in given]:
+        unread, why = (
+            ("model", "ties", "dist", "holdout", "robust"),
+            f"{own[0]} names predictions that are already made",
+        )
+    else:
+        takes = {"cox": ("ties", "cluster", "id", "robust"), "aft": ("dist", "cluster", "robust"), "aalen_additive": ()}
+        taken = takes[options.choice("model", model, MODELS)]
+        unread = tuple(key for key in (*takes["cox"], "dist", "strata") if key not in taken)
+        why = f"The model is {model}, which is fitted to the formula"
+    if wrong := [key for key in unread if key in given]:
+        raise ts.InputError(f"{why}, so {wrong[0]} cannot be given.")
+    return bool(own)
+
+
 def score_call(score: Callable[..., Any], analysis: Analysis, *keys: str) -> Call:
     """`score(fit, ...)` with the options named by `keys`, on the held-out rows if there are any."""
+    check_options(analysis)
     return Call(score, (model_call(analysis),), score_keywords(analysis, *keys))
 
 

@@ -1,41 +1,29 @@
-# The rows to score: their response, weights, strata and clusters, and the data behind them.
+
+# The rows to score: their response, weights, strata and independent units.
 #% if holdout
-frame <- model.frame(terms(fit), held_out{{ given("weights", "cluster", "id") }})
-if (!is.null(fit$call$cluster)) {
-  unit <- eval(fit$call$cluster, held_out)[match(rownames(frame), rownames(held_out))]
-  frame <- frame[!is.na(unit), , drop = FALSE]
-  frame[["(cluster)"]] <- unit[!is.na(unit)]
-}
-scored <- held_out[rownames(frame), , drop = FALSE]
+frame <- rows_of(held_out)
 rows <- list(n = nrow(frame), n_dropped = nrow(held_out) - nrow(frame))
 #% else
-frame <- fit$model
-scored <- d[rownames(frame), , drop = FALSE]
+frame <- fitted_rows
 rows <- rows_used(nrow(frame))
 #% endif
 y <- aeqSurv(frame[[1]])
-w <- if (is.null(frame[["(weights)"]])) rep(1, nrow(y)) else frame[["(weights)"]]
-layers <- frame[startsWith(names(frame), "strata(")]
-layer <- if (length(layers)) strata(layers) else rep(1, nrow(y))
-unit <- c(frame[names(frame) == "(cluster)"], frame[names(frame) == "(id)"], list(seq_len(nrow(y))))[[1]]
-
-# From any model: a score that is high for early events, survival at some times, and the median.
-risk_of <- function(fit) {
-  score <- {% if holdout %}predict(fit, scored, type = "lp"){% else %}fit$linear.predictors{% endif %}
-
-  if (inherits(fit, "coxph")) score else -score
+w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
+layer_of <- function(frame) {
+  layers <- frame[startsWith(names(frame), "strata(")]
+  if (length(layers)) do.call(paste, c(layers, sep = "\r")) else rep("all", nrow(frame))
 }
-survival_of <- function(fit, times) {
-  if (!inherits(fit, "coxph")) return(outer(-risk_of(fit), times, function(m, t) 1 - psurvreg(t, m, fit$scale, fit$dist)))
-  s <- summary(survfit(fit, scored, se.fit = FALSE), times = times, extend = TRUE)$surv
-  matrix(s, nrow(y), length(times), byrow = TRUE)
-}
-median_of <- function(fit) {
-  if (!inherits(fit, "coxph")) return(qsurvreg(0.5, -risk_of(fit), fit$scale, fit$dist))
-  rep_len(c(quantile(survfit(fit, scored, se.fit = FALSE), 0.5, conf.int = FALSE)), nrow(y))
-}
+layer <- layer_of(frame)
+if (!all(layer %in% layer_of(fitted_rows))) stop("The new data has a stratum that the fit did not see.")
+unit <- c(frame[clustering(names(frame)) | names(frame) == "(cluster)"], frame[names(frame) == "(id)"], list(seq_len(nrow(y))))[[1]]
 std_err_of <- function(influence) sqrt(sum(rowsum(influence, unit)^2))
-concordance_of <- function(fit, timewt, ymax) {
+
+# From any model: a score that is high for early events.
+risk_of <- function(fit) {
+  if (!is.null(fit$steps)) return(c(design_of(fit, frame) %*% colSums(fit$steps * fit$n_risk)))
+  if (inherits(fit, "coxph")) linear_of(fit, frame) else -linear_of(fit, frame)
+}
+concordance_of <- function(fit, timewt, ymax, cluster = NULL) {
   concordancefit(y, risk_of(fit), layer, w, ymax = ymax, timewt = timewt, reverse = TRUE, influence = 1,
-                 keepstrata = if (timewt == "n") 10 else TRUE)
+                 cluster = cluster, timefix = FALSE, keepstrata = TRUE)
 }

@@ -1,25 +1,25 @@
-#% set model = "cox"
+#% set model = none
+#% set kinds = ["cox"] * ("cox" in models) + ["aft"] * (models | list != ["cox"])
 #% include "_model.R"
 #% include "_scoring.R"
+#% include "_predictions.R"
 #% include "_losses.R"
 models <- {{ models }}
-fits <- lapply(models, function(model) {
-  if (model == "cox") return(fit)
-  survreg({{ formula }}, data = d{{ given("weights", "cluster") }}, dist = model,
-          control = survreg.control(rel.tolerance = 1e-13, maxiter = 100), model = TRUE)
-})
+fits <- lapply(models, function(model) if (model == "cox") fit else fit_aft(model))
 times <- {% if times is none %}event_times(){% else %}sort(unique({{ times }})){% endif %}
 
 horizon <- {{ horizon }}
-if (is.null(horizon) && "cox" %in% models) horizon <- max(time[failed])
-paired <- function(k) list(estimate = k$concordance, influence = k$dfbeta)
-scores <- lapply(fits, function(fit) list(
+if (is.null(horizon) && "cox" %in% models) horizon <- max(event_times())
+paired <- function(k) list(estimate = if (is.na(k$concordance)) stop("No pair is comparable.") else k$concordance, influence = k$dfbeta)
+scores <- Map(fits, lapply(fits, predictions_of, frame), f = function(fit, predicted) list(
   harrell_c = paired(concordance_of(fit, "n", NULL)), uno_c = paired(concordance_of(fit, "n/G2", horizon)),
   r_e = with(paired(concordance_of(fit, "n/G2", NULL)), list(estimate = 2 * estimate - 1, influence = 2 * influence)),
-  brier = brier_of(survival_of(fit, times), times), mae = time_error_of(median_of(fit), horizon)
+  brier = brier_of(predicted$survival(times), times), mae = time_error_of(predicted$median(), horizon)
 ))
 column <- function(score, part = "estimate") sapply(scores, function(s) s[[score]][[part]])
-aic <- sapply(fits, AIC)
+# AIC() would count a survreg fit's aliased columns as parameters.
+df <- sapply(fits, function(fit) sum(!is.na(coef(fit)))) + !models %in% c("cox", "exponential")
+aic <- 2 * df - 2 * sapply(fits, function(fit) tail(fit$loglik, 1))
 pairs <- expand.grid(score = names(scores[[1]]), model = seq_along(models)[-1], stringsAsFactors = FALSE)
 gap <- function(part) Map(function(s, m) scores[[m]][[s]][[part]] - scores[[1]][[s]][[part]], pairs$score, pairs$model)
 estimate <- as.numeric(gap("estimate"))
@@ -28,7 +28,7 @@ z <- ifelse(std_err > 0, estimate / std_err, NA)
 width <- qnorm((1 + {{ conf_level }}) / 2) * std_err
 list(
   models = list(
-    model = models, df = sapply(fits, function(fit) attr(logLik(fit), "df")),
+    model = models, df = df,
     aic = ifelse(models == "cox", NA, aic), partial_aic = ifelse(models == "cox", aic, NA),
     harrell_c = column("harrell_c"), uno_c = column("uno_c"),
     r_e = column("r_e"),

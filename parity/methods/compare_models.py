@@ -30,8 +30,11 @@ def call(analysis: Analysis) -> Call:
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     value, defined = Quantity(FIT), Quantity(FIT, basis="definition")
-    models = {"df": Quantity(), "r_e": Quantity(FIT, one, "derived")} | dict.fromkeys(("brier", "mae", "rmse"), defined)
-    models |= dict.fromkeys(("aic", "partial_aic", "harrell_c", "uno_c"), value)
+    models = {"df": Quantity(basis="derived"), "r_e": Quantity(FIT, one, "derived")} | dict.fromkeys(
+        ("brier", "mae", "rmse"), defined
+    )
+    models |= dict.fromkeys(("aic", "partial_aic"), Quantity(FIT, basis="derived"))
+    models |= dict.fromkeys(("harrell_c", "uno_c"), value)
     differences = dict.fromkeys(
         ("estimate", "std_err", "lower", "upper"), Quantity(FIT, column("std_err"), "definition")
     )

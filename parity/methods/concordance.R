@@ -1,18 +1,17 @@
 timewt <- {{ "n/G2" if weighting == "uno" else "n" }}
-keepstrata <- if (timewt == "n") 10 else TRUE  # by default R fails on Uno's weights with more than 10 strata
+# With more than 10 strata, R's default fails on Uno's weights and loses the horizon, so the strata are kept.
 #% if risk or predicted_time
 formula <- update({{ formula }}, ~ {{ risk or predicted_time }} + .)
 k <- concordance(formula, data = d{{ given("weights", "cluster") }}, reverse = {{ risk is not none }},
-                 timewt = timewt, ymax = {{ horizon }}, keepstrata = keepstrata)
+                 timewt = timewt, ymax = {{ horizon }}, keepstrata = TRUE)
 rows <- rows_used(k$n)
-#% elif holdout or id
+#% elif holdout or id or model != "cox"
 #% include "_model.R"
 #% include "_scoring.R"
-k <- concordance_of(fit, timewt, {{ horizon }})
-k$var <- std_err_of(k$dfbeta)^2
+k <- concordance_of(fit, timewt, {{ horizon }}, unit)
 #% else
 #% include "_model.R"
-k <- concordance(fit, timewt = timewt, ymax = {{ horizon }}, keepstrata = keepstrata)
+k <- concordance(fit, timewt = timewt, ymax = {{ horizon }}, keepstrata = TRUE)
 rows <- rows_used(k$n)
 #% endif
 width <- qnorm((1 + {{ conf_level }}) / 2) * sqrt(k$var)

@@ -2,10 +2,8 @@
 #% set moves = transitions or istate is not none
 #% set kind = "score" if risk else model
 #% set weighting = censoring or ("none" if moves else "kaplan_meier")
-options(matprod = "internal") # equal rows get equal scores, which BLAS does not promise
-#% set by_likelihood = kind == "aft" and (dist == "gengamma" or analysis.delayed)
 #% if not risk
-#% include "_explained_fit.R" if by_likelihood or kind == "aalen_additive" else "_model.R"
+#% include "_model.R"
 #% if holdout
 d <- held_out
 rownames(d) <- NULL

@@ -12,7 +12,7 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, score_call
+from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, check_options, score_call
 from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import CLOSED_FORM, FIT, GENERALIZED_GAMMA
 from reports.evidence import Basis, KnownDifference
@@ -30,9 +30,7 @@ def call(analysis: Analysis) -> Call:
     options = analysis.options
     if not isinstance(options.get("censoring", ""), str):
         raise ts.InputError("R works out its own weights, so censoring must be one of the named choices.")
-    if "risk" in options:
-        if given := options.keys() & {"model", "holdout"}:
-            raise ts.InputError(f"risk names a score that is already made, so {min(given)} cannot be given too.")
+    if check_options(analysis, "risk"):
         return call_with_formula(ts.explained_variation, analysis)
     if given := options.keys() & {"istate", "newdata"}:
         raise ts.InputError(f"{min(given)} cannot be given with a model. Use strata() with transitions, or holdout.")
@@ -153,11 +151,7 @@ MISCOUNTED_ENTRIES = Known(
 )
 
 
-class _Method(Method):
-    def settings(self, analysis: Analysis) -> Settings:
-        """Which tables are due depends on the analysis as well as on its options."""
-        return {**super().settings(analysis), "analysis": analysis}
-
+class _Method(SeesAnalysis):
     def run(self, analysis: Analysis) -> Output:
         """A case that is checked against recorded values says where they come from."""
         output, sources = super().run(analysis), recorded_tables(analysis)

@@ -6,12 +6,14 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
+from parity.methods._scored import check_options
 from parity.quantities import Quantity, Table, column, one
 from parity.tolerances import FIT
 from tausurv.models.standardize import Standardized
 
 
 def call(analysis: Analysis) -> Call:
+    check_options(analysis)
     plain = call_with_formula(ts.standardize, analysis)
     return Call(plain.function, plain.arguments, {"treatment": None, **plain.keywords, "n_boot": 0})
 

@@ -41,8 +41,7 @@ class Brier(Score):
     @property
     def table(self) -> pd.DataFrame:
         """`null` is the score of the Kaplan-Meier curve, and `r_squared` the share of it that the model removes."""
-        with np.errstate(all="ignore"):
-            explained = 1 - self.score / self.null
+        explained = 1 - self.score / np.where(self.null > 0, self.null, np.nan)
         return pd.DataFrame({"time": self.time, "estimate": self.score, "null": self.null, "r_squared": explained})
 
     def plot(self, ax: "plots.Axes | None" = None, *, null: bool = True, **look: Any) -> plots.Axes:

@@ -44,6 +44,7 @@ def time_error(
     predicted_time: Any = None,
     horizon: float | None = None,
     weights: Any = None,
+    cluster: Any = None,
     conf_level: float = 0.95,
 ) -> TimeError:
     """How far min(predicted time, horizon) is from min(event time, horizon). A fit predicts its median.
@@ -58,20 +59,21 @@ def time_error(
     if isinstance(subject, str | Surv):
         if predicted_time is None or newdata is not None:
             raise InputError("Without a fit, give predicted_time=, and no newdata.")
-        frame = model_frame(subject, data, specials=("cluster",), predicted_time=predicted_time, weights=weights)
+        extras = {"predicted_time": predicted_time, "weights": weights, "cluster": cluster}
+        frame = model_frame(subject, data, specials=("cluster",), **extras)
         if isinstance(subject, str) and frame.terms.covariates:
             raise InputError("The prediction goes in predicted_time=. The formula's right side is 1.")
         outcome, about, predicted = frame.outcome, frame.about(), frame.numbers("predicted_time")
         refuse_intervals(outcome, "The time error")
         sets, clusters = risk_sets(outcome, None, frame.weights), frame.units
         counts = count(sets)
-    elif data is None and predicted_time is None and weights is None:
+    elif data is None and predicted_time is None and weights is None and cluster is None:
         scored = to_score(subject, newdata, "The time error")
         refuse_intervals(outcome := scored.outcome, "The time error")
         (sets, counts), clusters, about = scored.pooled, scored.clusters, scored.about
         predicted = subject.predicted_time(scored.rows)
     else:
-        raise InputError("A fit brings its own data, predictions and weights. Score other rows with newdata=.")
+        raise InputError("A fit brings its own data, predictions, weights and clusters. Score others with newdata=.")
 
     predicted, followed = predicted[sets.order], np.append(1.0, uncensored(counts))
     if horizon is not None:

@@ -21,7 +21,8 @@ from tausurv.data.syntax import names, parse_formula
 from tausurv.models.aft import aft
 from tausurv.models.averaging import average_area, average_survival
 from tausurv.models.cox import cox
-from tausurv.risksets.ordering import partition
+from tausurv.risksets import risk_sets
+from tausurv.risksets.ordering import NEAR_TIE, partition
 
 MAX_LEVELS = 20
 MAX_REPLICATES = 100_000
@@ -116,13 +117,14 @@ def standardize(
     critical_value(conf_level)
     columns, keywords = _columns(response, data, {"weights": weights, "cluster": cluster})
 
-    def fit(surv: str | Surv, table: dict[str, Column]) -> Any:
-        settings: dict[str, Any] = {"weights": keywords.get("weights"), "robust": False}
-        if not isinstance(surv, str):
+    def fit(surv: str | Surv, table: dict[str, Column], **settings: Any) -> Any:
+        settings["weights"] = keywords.get("weights")
+        if not isinstance(surv, str) and "cluster" not in settings:
             table = {name: column for name, column in table.items() if name != keywords.get("cluster")}
         return cox(surv, table, ties=ties, **settings) if model == "cox" else aft(surv, table, dist=dist, **settings)
 
-    whole = fit(response, columns)
+    # Only this fit sees the clusters, so that rows without one are dropped. No fit needs a robust variance.
+    whole = fit(response, columns, **{"robust": False} if cluster is None else {"cluster": keywords["cluster"]})
     rows, variables = whole.rows(response=True), whole.recipe.terms.variables.values()
     if not any(treatment in names(variable) for variable in variables):
         raise InputError(f"The treatment must name a covariate of the model, not {treatment!r}.")
@@ -130,16 +132,15 @@ def standardize(
         raise InputError("Give the clusters as cluster=, not in the formula.")
     if rows.outcome.start is not None:
         raise InputError("Standardizing needs one row per subject, followed from time 0, not (start, stop] rows.")
-    events = rows.outcome.time[rows.outcome.status > 0]
+    sets = risk_sets(rows.outcome)
+    events, last = sets.time[sets.exit[sets.status > 0]], sets.time[-1]
     times = (
         np.quantile(events, [0.25, 0.5, 0.75], method="lower") if times is None else options.vector("times", times, 0)
     )
     times = np.unique(times)
     tau = float(times[-1]) if tau is None else options.number("tau", tau, 0)
-    if model == "cox" and max(tau, times[-1]) > rows.outcome.time.max():
-        raise InputError(
-            f"A Cox model says nothing past the last follow-up, {rows.outcome.time.max():g}. Lower tau or times."
-        )
+    if model == "cox" and max(tau, times[-1]) > last + NEAR_TIE * max(1, last):
+        raise InputError(f"A Cox model says nothing past the last follow-up, {last:g}. Lower tau or times.")
     columns = {name: column.take(rows.position) for name, column in columns.items()}
     levels = as_factor(columns[treatment])
     if not 2 <= len(levels.levels) <= MAX_LEVELS:
@@ -161,7 +162,9 @@ def standardize(
 
     def replicate(sample: Ints) -> Floats:
         surv = response if isinstance(response, str) else Surv(rows.outcome.time[sample], rows.outcome.status[sample])
-        return averages(fit(surv, {name: column.take(sample) for name, column in columns.items()}), sample)
+        return averages(
+            fit(surv, {name: column.take(sample) for name, column in columns.items()}, robust=False), sample
+        )
 
     values = averages(whole, np.arange(rows.n))
     units = np.arange(rows.n) if cluster is None else as_factor(columns[keywords["cluster"]]).values

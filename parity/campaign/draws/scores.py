@@ -17,20 +17,28 @@ def _model(options: Mapping[str, Any]) -> list[str]:
     return [options.get("dist", "weibull") if name == "aft" else name]
 
 
-def _model_formula(s: Sample, entry: float = 0, strata: float = 0.2, most_rows: int = 1_000) -> str:
-    """A Cox or AFT model. R's references for its scores take time and memory that grow with the square of the rows."""
+def _model_formula(s: Sample, entry: float = 0, additive: float = 0.1, most_rows: int = 1_000) -> str:
+    """A model. R's references for its scores take time and memory that grow with the square of the rows."""
+    if s.chance(additive):
+        s.options["model"] = "aalen_additive"
+        return f"{s.response(fitted=True, entry=entry, most_rows=min(most_rows, 300))} ~ {s.covariates()}"
     if s.option("model", "cox", "aft", "aft") == "aft":
-        s.option("dist", *FAMILIES)
-        return f"{s.response(fitted=True, zeros=0, most_rows=most_rows)} ~ {s.covariates()}"
+        left = s.response(fitted=True, entry=entry / 2, zeros=0, most_rows=most_rows)
+        s.option("dist", *FAMILIES, *["gengamma"] * (100 < s.n < 300 and s.chance(0.2)))
+        return f"{left} ~ {s.covariates()}{s.special('offset', 0.1, keyword=False)}"
     s.option("ties", "efron", "breslow")
     left = s.response(fitted=True, entry=entry, recurrent=entry / 2, most_rows=most_rows)
-    return f"{left} ~ {s.covariates()}{s.special('strata', strata, keyword=False)}"
+    right = s.covariates() + s.special("strata", 0.2, keyword=False) + s.special("offset", 0.1, keyword=False)
+    return f"{left} ~ {right}"
 
 
 def _scored(s: Sample, entry: float = 0, most_rows: int = 1_000) -> str:
     formula = _model_formula(s, entry, most_rows=most_rows)
     s.option("holdout", 2, 3, 5, chance=0.3 * (s.n_events > 40))
     s.level()
+    if s.options.get("model") == "aalen_additive":
+        s.weights(zeros=0.04)
+        return formula
     return formula + sampling(s, zero_weights=0.04)
 
 
@@ -51,7 +59,7 @@ def concordance(s: Sample) -> str:
 @drawn(_model)
 def brier(s: Sample) -> str:
     formula = _scored(s)
-    s.option("times", s.times(), chance=0.8)
+    s.option("times", s.times(), s.times(), [0.5, 1.5, 2.5], chance=0.8)  # halves fall between whole times
     return formula
 
 
@@ -60,7 +68,7 @@ def time_error(s: Sample) -> str:
     if s.chance(0.5):
         formula = _scored(s)
     else:
-        formula = f"{s.response()} ~ 1"
+        formula = f"{s.response()} ~ 1{s.special('cluster', 0.15)}"
         s.columns["guess"] = s.time() * np.exp(-s.columns["x"] / 2)
         s.options["predicted_time"] = "guess"
         s.weights()
@@ -70,7 +78,7 @@ def time_error(s: Sample) -> str:
 
 @drawn(_model)
 def standardize(s: Sample) -> str:
-    formula = _model_formula(s, strata=0.1, most_rows=300)
+    formula = _model_formula(s, additive=0, most_rows=300)
     s.options["treatment"] = s.pick("flag", "arm") if s.n_events > 30 else "flag"
     s.option("times", s.times(), chance=0.7)
     s.option("tau", s.time())
@@ -85,8 +93,7 @@ def explained_variation(s: Sample) -> str:
         formula = _scored(s, entry=0.2, most_rows=200)
         s.option("censoring", "kaplan_meier", "cox", "none", chance=0.4)
         s.option("transitions", True, chance=0.5 * ("strata" in formula))
-        if "model" not in s.options and "strata" not in formula and s.chance(0.15):
-            s.options = {"model": "aalen_additive", "bandwidth": s.pick(0.1, 0.25, 0.5)}
+        s.option("bandwidth", 0.1, 0.5, chance=0.7 * (s.options.get("model") == "aalen_additive"))
     else:
         formula = f"{s.response(entry=0.2, recurrent=0.15, most_rows=200)} ~ 1{s.special('strata', 0.3)}{sampling(s)}"
         s.columns["score"], s.options["risk"] = np.round(s.columns["x"], s.pick(0, 1, 12)), "score"
