@@ -2,6 +2,8 @@
 #% if kind == "aalen_additive"
 steps <- fit$steps[, -1, drop = FALSE]
 fitted <- fit$time
+grain <- 2^-32{% if not authors %} * 2^ceiling(log2(fit$n_risk[1])){% endif %}
+
 score_at <- function(t) {
 #% if authors
   slope <- steps[max(findInterval(t, fitted), 1), ] * (t < fit$horizon)
@@ -10,7 +12,8 @@ score_at <- function(t) {
   kernel <- pmax(1 - (apart / max({{ bandwidth }} * length(fitted), 2))^2, 0) * (apart != 0)
   slope <- colSums(steps * kernel * fit$n_risk)
 #% endif
-  c(x %*% slope)
+  # Scores that differ only by rounding error tie.
+  round(c(sweep(x, 2, x[1, ]) %*% slope) / grain)
 }
 #% else
 score_at <- function(t) eta

@@ -43,7 +43,7 @@ fit_aft <- function(dist) {
   fit <- tryCatch(error = function(e) NULL, warning = function(w) NULL,
     survreg({{ formula }}, data = d{{ given("weights", "cluster", "robust") }}, dist = dist,
             control = survreg.control(rel.tolerance = 1e-13, maxiter = 100), model = TRUE, x = TRUE))
-  if (is.null(fit) || length(fit$scale) > 1 || !all(is.finite(c(coef(fit), fit$var))) ||
+  if (is.null(fit) || length(fit$scale) > 1 || !any(fit$y[, ncol(fit$y)] == 1) || !all(is.finite(c(coef(fit), fit$var))) ||
       qr(fit$x)$rank < ncol(fit$x) || min(diag(fit$var)) <= 0 || length(unique(fit$model[["(cluster)"]])) == 1) {
     return(by_likelihood(dist))
   }
@@ -57,6 +57,7 @@ fit_aft <- function(dist) {
 #% if "cox" in kinds
 fit <- coxph({{ formula }}, data = d{{ given("weights", "cluster", "id", "robust") }},
              ties = {{ ties }}, control = cox_control, model = TRUE, x = TRUE)
+if (fit$nevent == 0) stop("Not run in R: the score, since there are no events and coxph has estimated nothing")
 #% elif kinds == ["aft"] and dist is defined
 fit <- fit_aft({{ dist }})
 #% elif "aalen_additive" in kinds

@@ -14,8 +14,11 @@ from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, cancelling, score
 from parity.quantities import Output, Quantity, Table, column, one
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
+from tausurv.core.arrays import Floats
 from tausurv.data.syntax import deparse
 from tausurv.metrics.brier import Brier
+from tausurv.risksets import RiskSets
+from tausurv.risksets.ordering import NEAR_TIE
 
 
 def call(analysis: Analysis) -> Call:
@@ -51,15 +54,25 @@ def read(result: Brier, settings: Settings) -> dict[str, Any]:
     return tables
 
 
-def _is_midway(analysis: Analysis, ours: Output, theirs: Output) -> bool:
-    """We follow the definition, and R's function departs from it only at times to which it moves a censoring."""
-    tables, own, defined = METHOD.tables(analysis), theirs.tables["survival_brier"], theirs.tables["brier"]
-    if any(q.verdict != "pass" for q in compare_table("brier", tables["brier"], ours.tables["brier"], defined)):
-        return False
-    sets = call(analysis).run(analysis.data).influence.sets
-    moved = sets.time[sets.exit[sets.status == 0]] + np.diff(sets.time).min(initial=np.inf) / 2
+def _departures(analysis: Analysis, ours: Output, theirs: Output) -> tuple[Floats, RiskSets, float]:
+    """If we follow the definition, the times at which R's function departs from it. Also the rows, and R's delay."""
+    table, own, defined = METHOD.tables(analysis)["brier"], theirs.tables["survival_brier"], theirs.tables["brier"]
+    follows = all(q.verdict == "pass" for q in compare_table("brier", table, ours.tables["brier"], defined))
     alike = np.isclose(own["estimate"], defined["estimate"], FIT, FIT * cancelling(own))
-    return not alike.all() and bool(np.isin(own["time"][~alike], moved).all())
+    alike &= np.isclose(own["r_squared"], defined["r_squared"], FIT, FIT, equal_nan=True)
+    sets = call(analysis).run(analysis.data).influence.sets
+    return own["time"][~alike & follows], sets, np.diff(sets.time).min(initial=np.inf) / 2
+
+
+def _is_midway(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    times, sets, delay = _departures(analysis, ours, theirs)
+    return len(times) > 0 and bool(np.isin(times, sets.time[sets.exit[sets.status == 0]] + delay).all())
+
+
+def _is_merged_back(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    times, sets, delay = _departures(analysis, ours, theirs)
+    moved = sets.time[sets.exit] + delay * (sets.status == 0)
+    return len(times) > 0 and delay <= NEAR_TIE * max(1, np.unique(moved).mean())
 
 
 MIDWAY = Known(
@@ -75,4 +88,19 @@ MIDWAY = Known(
     ("survival_brier.estimate", "survival_brier.r_squared"),
     _is_midway,
 )
-METHOD: Method = SeesAnalysis(ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, (MIDWAY,))
+MERGED_BACK = Known(
+    KnownDifference(
+        id="brier-close-times",
+        title="If two times are very close, R's brier counts censorings before tied events",
+        condition="The smallest gap between distinct times is under 3e-8, absolutely or relative to the mean time.",
+        cause="R moves each censoring by half that gap, to put it after any tied event. Its curve of censoring then "
+        "merges times that close, which undoes the move.",
+        proof="R's score changes if the times are given in a smaller unit, and then equals tausurv's. The table "
+        "named brier has the definition on R's own predictions, and tausurv matches that.",
+    ),
+    MIDWAY.quantities,
+    _is_merged_back,
+)
+METHOD: Method = SeesAnalysis(
+    ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, (MIDWAY, MERGED_BACK)
+)

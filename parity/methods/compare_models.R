@@ -4,16 +4,17 @@
 #% include "_scoring.R"
 #% include "_predictions.R"
 #% include "_losses.R"
+#% include "_concordance.R"
 models <- {{ models }}
 fits <- lapply(models, function(model) if (model == "cox") fit else fit_aft(model))
 times <- {% if times is none %}event_times(){% else %}sort(unique({{ times }})){% endif %}
 
 horizon <- {{ horizon }}
 if (is.null(horizon) && "cox" %in% models) horizon <- max(event_times())
-paired <- function(k) list(estimate = if (is.na(k$concordance)) stop("No pair is comparable.") else k$concordance, influence = k$dfbeta)
+paired <- function(k) list(estimate = if (is.na(k$concordance)) stop("No pair is comparable.") else k$concordance, influence = k$influence)
 scores <- Map(fits, lapply(fits, predictions_of, frame), f = function(fit, predicted) list(
-  harrell_c = paired(concordance_of(fit, "n", NULL)), uno_c = paired(concordance_of(fit, "n/G2", horizon)),
-  r_e = with(paired(concordance_of(fit, "n/G2", NULL)), list(estimate = 2 * estimate - 1, influence = 2 * influence)),
+  harrell_c = paired(concordance_of(risk_of(fit), "n", NULL)), uno_c = paired(concordance_of(risk_of(fit), "n/G2", horizon)),
+  r_e = with(paired(concordance_of(risk_of(fit), "n/G2", NULL)), list(estimate = 2 * estimate - 1, influence = 2 * influence)),
   brier = brier_of(predicted$survival(times), times), mae = time_error_of(predicted$median(), horizon)
 ))
 column <- function(score, part = "estimate") sapply(scores, function(s) s[[score]][[part]])
@@ -24,6 +25,10 @@ pairs <- expand.grid(score = names(scores[[1]]), model = seq_along(models)[-1], 
 gap <- function(part) Map(function(s, m) scores[[m]][[s]][[part]] - scores[[1]][[s]][[part]], pairs$score, pairs$model)
 estimate <- as.numeric(gap("estimate"))
 std_err <- as.numeric(lapply(gap("influence"), std_err_of))
+# Scores that differ only by rounding, as when two models rank alike, do not differ.
+size <- abs(as.numeric(lapply(pairs$score, function(s) scores[[1]][[s]]$estimate))) + (pairs$score %in% c("harrell_c", "uno_c", "r_e"))
+estimate[abs(estimate) < 1e-13 * size] <- 0
+std_err[std_err < 1e-13 * size] <- 0
 z <- ifelse(std_err > 0, estimate / std_err, NA)
 width <- qnorm((1 + {{ conf_level }}) / 2) * std_err
 list(

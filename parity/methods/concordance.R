@@ -1,18 +1,24 @@
 timewt <- {{ "n/G2" if weighting == "uno" else "n" }}
-# With more than 10 strata, R's default fails on Uno's weights and loses the horizon, so the strata are kept.
-#% if risk or predicted_time
+#% set plain = "strata(" not in predictors and not (weights and weighting == "uno") and not id
+#% if (risk or predicted_time) and plain
 formula <- update({{ formula }}, ~ {{ risk or predicted_time }} + .)
 k <- concordance(formula, data = d{{ given("weights", "cluster") }}, reverse = {{ risk is not none }},
-                 timewt = timewt, ymax = {{ horizon }}, keepstrata = TRUE)
+                 timewt = timewt, ymax = {{ horizon }})
 rows <- rows_used(k$n)
-#% elif holdout or id or model != "cox"
+#% elif risk or predicted_time
+#% set given_column = risk or predicted_time
+#% include "_given.R"
+#% include "_concordance.R"
+k <- concordance_of({% if not risk %}-{% endif %}as.numeric(frame[[2]]), timewt, {{ horizon }})
+#% elif model == "cox" and plain and not holdout
 #% include "_model.R"
-#% include "_scoring.R"
-k <- concordance_of(fit, timewt, {{ horizon }}, unit)
+k <- concordance(fit, timewt = timewt, ymax = {{ horizon }})
+rows <- rows_used(k$n)
 #% else
 #% include "_model.R"
-k <- concordance(fit, timewt = timewt, ymax = {{ horizon }}, keepstrata = TRUE)
-rows <- rows_used(k$n)
+#% include "_scoring.R"
+#% include "_concordance.R"
+k <- concordance_of(risk_of(fit), timewt, {{ horizon }})
 #% endif
 width <- qnorm((1 + {{ conf_level }}) / 2) * sqrt(k$var)
 list(

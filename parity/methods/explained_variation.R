@@ -14,11 +14,12 @@ rownames(d) <- NULL
 
 #% if not authors and kind != "aalen_additive" and (weighting == "none" or (weighting == "kaplan_meier" and not analysis.delayed))
 # With a fixed score and one G for all, R_E = 2 C - 1.
+layer <- group
+#% include "_concordance.R"
 tables$concordance <- do.call(rbind, lapply(levels(group), function(s) {
-  own <- group == s
+  own <- group == s & w > 0
   if (!any(status[own] == 1) || sum(own) == 1) return(data.frame(stratum = s, estimate = NA, jackknife = NA))
-  k <- concordance(y[own] ~ eta[own], weights = w[own], cluster = unit[own], reverse = TRUE, timefix = FALSE,
-                   timewt = {{ "n" if weighting == "none" else "n/G2" }})
+  k <- concordance_of(eta, {{ "n" if weighting == "none" else "n/G2" }}, NULL, own)
   data.frame(stratum = s, estimate = 2 * k$concordance - 1, jackknife = 2 * sqrt(k$var))
 }))
 #% endif

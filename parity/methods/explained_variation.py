@@ -13,7 +13,7 @@ from parity.known import Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
 from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, check_options, score_call
-from parity.quantities import Output, Quantity, Table, one
+from parity.quantities import Output, Quantity, Scale, Table, one
 from parity.tolerances import CLOSED_FORM, FIT, GENERALIZED_GAMMA
 from reports.evidence import Basis, KnownDifference
 from tausurv.metrics.explained import ExplainedVariation
@@ -59,9 +59,16 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     fitted = GENERALIZED_GAMMA if (settings["model"], settings["dist"]) == ("aft", "gengamma") else FIT
     tolerance = CLOSED_FORM if settings["risk"] else fitted
 
+    def scale(name: str) -> Scale:
+        """A variance is a difference of terms near 1. As it cancels, its root magnifies their rounding error."""
+        if name not in ("std_err", "std_err_observed", "lower", "upper"):
+            return one
+        root = "std_err_observed" if name == "std_err_observed" else "std_err"
+        return lambda table: np.fmax(1, 4e-15 / tolerance / np.fmax(table.get(root, 1), 3e-8))
+
     def values(names: Any, basis: Basis = "definition") -> dict[str, Quantity]:
         # R_E and its error are on a scale of 1, and R_E can cancel to 0.
-        return {name: Quantity(0 if name in ("nd", "n_imputed") else tolerance, one, basis) for name in names}
+        return {name: Quantity(0 if name in ("nd", "n_imputed") else tolerance, scale(name), basis) for name in names}
 
     tables = {
         "measure": Table((), values((*_SUMMARIES, "lower", "upper"))),

@@ -1,11 +1,7 @@
 #% if predicted_time
-frame <- model.frame(update({{ formula }}, ~ {{ predicted_time }} + .), d{{ given("weights", "cluster") }})
-y <- aeqSurv(frame[[1]])
-w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
-unit <- c(frame[grep("^cluster\\(|^\\(cluster", names(frame))], list(seq_along(w)))[[1]]
-std_err_of <- function(influence) sqrt(sum(rowsum(influence, unit)^2))
+#% set given_column = predicted_time
+#% include "_given.R"
 predicted <- frame[[2]]
-rows <- rows_used(nrow(y))
 #% else
 #% include "_model.R"
 #% include "_scoring.R"

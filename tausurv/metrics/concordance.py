@@ -26,6 +26,8 @@ _CAVEATS = {
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Concordance(Score):
+    is_share = True
+
     weighting: str
     horizon: float | None
     pairs: Floats
@@ -120,6 +122,7 @@ def _time_weights(sets: RiskSets, counts: Counts, weighting: str, horizon: float
     if sets.start is not None:
         raise InputError("Uno's weights need follow-up from time 0, not (start, stop] rows. Use Harrell's.")
     weights = ratio(1.0, counts.previous(uncensored(counts), 1.0) ** 2)
-    events = np.add.reduceat(sets.status, sets.first[sets.bounds[:-1]], dtype=np.int64)
+    counted = sets.status if sets.weight is None else sets.status * (sets.weight > 0)
+    events = np.add.reduceat(counted, sets.first[sets.bounds[:-1]], dtype=np.int64)
     weights[np.repeat(events < 2, np.diff(sets.bounds))] = 1.0  # as in R, a stratum's only event is not weighted
     return weights if horizon is None else weights * (sets.time <= horizon)

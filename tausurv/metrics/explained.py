@@ -46,6 +46,8 @@ class Deferred:
 class ExplainedVariation(Score):
     """The arrays have an entry for each event time of each stratum."""
 
+    is_share = True
+
     convention: str
     variance: str
     """"model", "jackknife", or "none" where neither applies."""

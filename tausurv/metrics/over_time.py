@@ -17,6 +17,8 @@ from tausurv.models.averaging import some_rows
 from tausurv.models.model import Model
 from tausurv.risksets import Counts, RiskSets, count, risk_sets
 
+_GRAIN = 2.0**-32
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -91,17 +93,18 @@ def additive_score(fit: AalenAdditive, rows: Rows, bandwidth: float | None) -> O
 
     @cache  # at the first call, so that data past the limit is refused before this work
     def prepared() -> tuple[Floats, Floats, Ints]:
-        slopes = fit.increments[:, 1:]
+        slopes, n_risk = fit.increments[:, 1:] / _GRAIN, fit.steps.n_risk
         if bandwidth is not None:
-            slopes = _smooth(slopes * fit.steps.n_risk[:, None], max(bandwidth * len(slopes), 2.0))
-        return slopes, *np.unique(rows.x, axis=0, return_inverse=True)
+            weights = n_risk / 2 ** np.ceil(np.log2(n_risk[0]))
+            slopes = _smooth(slopes * weights[:, None], max(bandwidth * len(slopes), 2.0))
+        return slopes, *np.unique(rows.x - rows.x[0], axis=0, return_inverse=True)
 
     def score(index: Ints, times: Floats) -> Floats:
         slopes, patterns, pattern = prepared()
         latest = (np.searchsorted(fit.time, times, "right") - 1).clip(min=0)
         known = np.ones(len(times)) if bandwidth is not None else times < fit.horizon
-        # Each pattern is multiplied once, so that equal rows tie exactly.
-        return (patterns @ (slopes[latest].T * known))[pattern.ravel()[index]]
+        # Each pattern is multiplied once, so that equal rows tie exactly. Rounding error must not order the rest.
+        return np.rint(patterns @ (slopes[latest].T * known))[pattern.ravel()[index]]
 
     return score
 
