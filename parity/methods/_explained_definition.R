@@ -73,16 +73,21 @@ pair_sums <- function(i, v) rowSums(cbind(0, vapply(seq_along(i), function(k) {
 for (s in levels(group)) {
   G <- chance(s)
   times <- sort(unique(exit[group == s & status == 1 & w > 0]))
+  members <- which(group == s)
+  if (length(times)) members <- members[order(score_at(times[1])[members])]
   terms <- lapply(seq_along(times), function(j) {
     t <- times[j]
-    i <- which(group == s & entry < t & t <= exit)
-    level <- rank(score_at(t)[i], ties.method = "min")
-    below <- function(v) { v <- c(rowsum(v, level)); (cumsum(v) - v / 2)[match(level, sort(unique(level)))] }
+    i <- members[entry[members] < t & t <= exit[members]]
+    score <- score_at(t)[i]
+    if (is.unsorted(score)) { i <- i[order(score)]; score <- sort(score) }
+    lower <- findInterval(score, score, left.open = TRUE) + 1
+    upper <- findInterval(score, score) + 1
+    below <- function(v) { v <- c(0, cumsum(v)); (v[lower] + v[upper]) / 2 } # a tie counts half
     v <- w[i]; u <- 1 / G(t)[i]; fails <- exit[i] == t & status[i] == 1
     first <- {% if authors %}exit[i] == t{% else %}fails{% endif %}
 
     rho <- 1 / 2 + (sum(v) - below(v)) * u
-    null <- weighted.mean(rho, v)
+    null <- sum(rho * v) / sum(v)
     perfect <- 1 / 2 + sum((v * u)[first]) / 2
     a <- (null - rho) * u
     b <- if (abs(null - perfect) < 1e-13 * perfect) 0 * u else (null - perfect) * u

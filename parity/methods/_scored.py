@@ -11,6 +11,8 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.quantities import Columns
+from parity.tolerances import FIT, GENERALIZED_GAMMA
+from reports.evidence import Basis
 from tausurv.core import options
 from tausurv.data.columns import Table
 
@@ -58,6 +60,18 @@ def model_call(analysis: Analysis, model: str | None = None) -> Call:
     call = call_with_formula(getattr(ts, name), analysis)
     part = _part(analysis, held_out=False)
     return call if part is None else Call(call.function, (analysis.formula, part), call.keywords)
+
+
+def basis_of(analysis: Analysis, settings: Settings) -> Basis:
+    """That of an R function's value for the model. The script may have to finish an AFT fit, or make all of it."""
+    if settings["model"] == "cox":
+        return "r"
+    in_survreg = settings["model"] == "aft" and settings["dist"] != "gengamma" and not analysis.delayed
+    return "derived" if in_survreg else "definition"
+
+
+def fit_tolerance(settings: Settings) -> float:
+    return GENERALIZED_GAMMA if (settings["model"], settings["dist"]) == ("aft", "gengamma") else FIT
 
 
 def check_options(analysis: Analysis, *predictions: str) -> bool:

@@ -10,8 +10,8 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, cancelling, score_call
-from parity.quantities import Output, Quantity, Table, column, one
+from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, cancelling, fit_tolerance, score_call
+from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
 from tausurv.core.arrays import Floats
@@ -31,12 +31,17 @@ def _in_survival(analysis: Analysis, settings: Settings) -> bool:
     return settings["model"] == "cox" and not stratified and settings["ties"] != "exact"
 
 
+def _estimate(table: Columns) -> Any:
+    return np.fmax(table["estimate"], cancelling(table))
+
+
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    score, share = Quantity(FIT, basis="definition"), Quantity(FIT, one, "definition")
+    tolerance = fit_tolerance(settings)
+    score, share = Quantity(tolerance, cancelling, "definition"), Quantity(tolerance, one, "definition")
     quantities = {"estimate": score, "null": score, "r_squared": share}
     tables = {
         "brier": Table(("time",), quantities, show=True, curve="Brier score", steps=False),
-        "integrated": Table((), {"estimate": score, "std_err": Quantity(FIT, column("estimate"), "definition")}),
+        "integrated": Table((), {"estimate": score, "std_err": Quantity(tolerance, _estimate, "definition")}),
         "rows": ROWS,
     }
     if _in_survival(analysis, settings):

@@ -7,7 +7,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, model_call, score_keywords
+from parity.methods._scored import MODEL_EXTRAS, cancelling, model_call, score_keywords
 from parity.quantities import Quantity, Table, column, one
 from parity.tolerances import FIT
 from tausurv.core import options
@@ -29,12 +29,12 @@ def call(analysis: Analysis) -> Call:
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    value, defined = Quantity(FIT), Quantity(FIT, basis="definition")
+    value, defined = Quantity(FIT, basis="derived"), Quantity(FIT, basis="definition")
     models = {"df": Quantity(basis="derived"), "r_e": Quantity(FIT, one, "derived")} | dict.fromkeys(
         ("brier", "mae", "rmse"), defined
     )
-    models |= dict.fromkeys(("aic", "partial_aic"), Quantity(FIT, basis="derived"))
-    models |= dict.fromkeys(("harrell_c", "uno_c"), value)
+    models |= dict.fromkeys(("aic", "partial_aic"), value)
+    models |= dict.fromkeys(("harrell_c", "uno_c"), Quantity(FIT, cancelling, "derived"))
     differences = dict.fromkeys(
         ("estimate", "std_err", "lower", "upper"), Quantity(FIT, column("std_err"), "definition")
     )

@@ -9,7 +9,7 @@ from parity.analysis import Analysis
 from parity.known import REFUSAL, Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, cancelling, check_options, score_call
+from parity.methods._scored import MODEL_EXTRAS, basis_of, cancelling, check_options, score_call
 from parity.quantities import Output, Quantity, Table, largest, one
 from parity.tolerances import CLOSED_FORM, EXACT
 from reports.evidence import KnownDifference
@@ -23,9 +23,11 @@ def call(analysis: Analysis) -> Call:
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    value, limit = Quantity(CLOSED_FORM, cancelling), Quantity(CLOSED_FORM, one, "derived")
+    basis = basis_of(analysis, settings)
+    value = Quantity(CLOSED_FORM, cancelling, basis)
+    limit = Quantity(CLOSED_FORM, one, "derived" if basis == "r" else basis)
     weighted = settings["weights"] or settings["weighting"] == "uno"
-    pairs = Quantity(CLOSED_FORM, largest("pairs")) if weighted else Quantity(EXACT)
+    pairs = Quantity(CLOSED_FORM, largest("pairs"), basis) if weighted else Quantity(EXACT, None, basis)
     return {
         "concordance": Table((), {"estimate": value, "std_err": value, "lower": limit, "upper": limit}),
         "counts": Table(("kind",), {"pairs": pairs}, show=True),

@@ -12,9 +12,9 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, check_options, score_call
+from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, check_options, fit_tolerance, score_call
 from parity.quantities import Output, Quantity, Scale, Table, one
-from parity.tolerances import CLOSED_FORM, FIT, GENERALIZED_GAMMA
+from parity.tolerances import CLOSED_FORM, FIT
 from reports.evidence import Basis, KnownDifference
 from tausurv.metrics.explained import ExplainedVariation
 
@@ -56,8 +56,7 @@ def _is_a_concordance(analysis: Analysis, settings: Settings) -> bool:
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    fitted = GENERALIZED_GAMMA if (settings["model"], settings["dist"]) == ("aft", "gengamma") else FIT
-    tolerance = CLOSED_FORM if settings["risk"] else fitted
+    tolerance = CLOSED_FORM if settings["risk"] else fit_tolerance(settings)
 
     def scale(name: str) -> Scale:
         """A variance is a difference of terms near 1. As it cancels, its root magnifies their rounding error."""

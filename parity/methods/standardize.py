@@ -6,9 +6,9 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import check_options
+from parity.methods._scored import basis_of, check_options, fit_tolerance
 from parity.quantities import Quantity, Table, column, one
-from parity.tolerances import FIT
+from reports.evidence import Basis
 from tausurv.models.standardize import Standardized
 
 
@@ -19,11 +19,13 @@ def call(analysis: Analysis) -> Call:
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
+    fit = fit_tolerance(settings)
+    basis: Basis = "definition" if basis_of(analysis, settings) == "definition" else "derived"
     return {
-        "survival": Table(("group", "time"), {"estimate": Quantity(FIT, basis="derived")}, show=True),
-        "contrasts": Table(("group", "time"), {"estimate": Quantity(FIT, one, "derived")}, show=True),
-        "rmst": Table(("group", "tau"), {"estimate": Quantity(FIT, basis="derived")}, show=True),
-        "rmst_contrasts": Table(("group", "tau"), {"estimate": Quantity(FIT, column("tau"), "derived")}, show=True),
+        "survival": Table(("group", "time"), {"estimate": Quantity(fit, basis=basis)}, show=True),
+        "contrasts": Table(("group", "time"), {"estimate": Quantity(fit, one, basis)}, show=True),
+        "rmst": Table(("group", "tau"), {"estimate": Quantity(fit, basis=basis)}, show=True),
+        "rmst_contrasts": Table(("group", "tau"), {"estimate": Quantity(fit, column("tau"), basis)}, show=True),
         "rows": ROWS,
     }
 

@@ -8,9 +8,9 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._scored import MODEL_EXTRAS, check_options, score_call
+from parity.methods._scored import MODEL_EXTRAS, check_options, fit_tolerance, score_call
 from parity.quantities import Columns, Quantity, Table
-from parity.tolerances import CLOSED_FORM, FIT
+from parity.tolerances import CLOSED_FORM
 from tausurv.metrics.time_error import TimeError
 
 
@@ -28,7 +28,7 @@ def _scale(table: Columns) -> Any:
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    value = Quantity(CLOSED_FORM if settings["predicted_time"] else FIT, _scale, "definition")
+    value = Quantity(CLOSED_FORM if settings["predicted_time"] else fit_tolerance(settings), _scale, "definition")
     quantities = dict.fromkeys(("mae", "std_err", "rmse"), value) | {"horizon": Quantity(basis="definition")}
     return {"error": Table((), quantities), "rows": ROWS}
 
