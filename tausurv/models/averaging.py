@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
+from tausurv.core.kernels import kernel
 from tausurv.data.recipe import Rows
 from tausurv.models.cox import Cox
 from tausurv.risksets.ordering import partition
 
-_BLOCK_CELLS = 2**21
+_BLOCK_CELLS = 2**17
+_CHEBYSHEV = np.cos(np.outer(np.arange(22), np.arange(22) + 0.5) * np.pi / 22)
+"""The Chebyshev polynomials, a line for each, at their nodes."""
 
 
 def some_rows(rows: Rows, index: Ints | slice) -> Rows:
@@ -20,58 +23,96 @@ def some_rows(rows: Rows, index: Ints | slice) -> Rows:
     return Rows(x, offset, strata, np.arange(len(x)), len(x))
 
 
-def average_survival(fit: Any, rows: Rows, weights: Floats | None, times: Floats) -> Floats:
-    blocks = np.array_split(times, min(len(times), 1 + rows.n * len(times) // _BLOCK_CELLS))
-    return np.concatenate([_shares(rows, weights) @ np.exp(-fit.cumulative_hazard(rows, each)) for each in blocks])
+def average_survival(fit: Any, rows: Rows, shares: Floats, times: Floats) -> Floats:
+    """`shares` are the rows' weights, and sum to 1."""
+    step = max(64, _BLOCK_CELLS // len(times))
+    parts = (slice(begin, begin + step) for begin in range(0, rows.n, step))
+    blocks = [shares[part] @ np.exp(-fit.cumulative_hazard(some_rows(rows, part), times)) for part in parts]
+    return np.sum(blocks, axis=0)
 
 
-def average_area(fit: Any, rows: Rows, weights: Floats | None, tau: float) -> float:
-    """The area from 0 to tau."""
+def average_area(fit: Any, rows: Rows, shares: Floats, tau: float) -> float:
+    """The area from 0 to tau. That is rows × times of work, unless both are condensed first."""
     if isinstance(fit, Cox):
-        return _cox_area(fit, rows, _shares(rows, weights), tau)
+        baseline = fit.baseline
+        order, members = partition(baseline.stratum(rows), len(baseline.bounds) - 1)
+        score = np.log(np.maximum(baseline.relative_risk(rows), 1e-300))[order]
+        slots = (baseline.time, baseline.cumulative, baseline.bounds)
+        return _step_areas(score, shares[order], members, *slots, tau, _CHEBYSHEV)
+    # A large shape makes the generalized gamma's curve turn faster.
+    unit = fit.scale / (max(1.0, abs(fit.shape)) if fit.dist == "gengamma" else 1.0)
+    score = fit.risk_score(rows)
+    nodes, weights = _condense((score - score[0]) / unit, shares, _CHEBYSHEV)
+    stand_ins = some_rows(rows, np.zeros(len(nodes), np.intp))
+    stand_ins = replace(stand_ins, offset=(0.0 if rows.offset is None else rows.offset[0]) - nodes * unit)
     # The tanh-sinh rule, which does not mind a hazard that is infinite at 0.
     steps = np.arange(-200, 201) / 64
     share = 1 / (1 + np.exp(-np.pi * np.sinh(steps)))
     widths = tau * np.pi * np.cosh(steps) * share * share[::-1] / 64
-    return float(average_survival(fit, rows, weights, tau * share) @ widths)
+    return float(average_survival(fit, stand_ins, weights, tau * share) @ widths)
 
 
-def _shares(rows: Rows, weights: Floats | None) -> Floats:
-    return np.full(rows.n, 1 / rows.n) if weights is None else weights / weights.sum()
+@kernel
+def _condense(values: Floats, weights: Floats, chebyshev: Floats) -> tuple[Floats, Floats]:
+    """Fewer values, and their weights, that give the same weighted sum of any function as smooth as exp(−exp(x)).
 
-
-def _cox_area(fit: Cox, rows: Rows, shares: Floats, tau: float) -> float:
-    sets, score, area = fit.likelihood.sets, fit.risk_score(rows), 0.0
-    codes = np.zeros(rows.n, np.intp) if rows.strata is None else rows.strata.values
-    order, bounds = partition(codes, len(sets.bounds) - 1)
-    for stratum in np.flatnonzero(np.diff(bounds)):
-        members = order[bounds[stratum] : bounds[stratum + 1]]
-        top = members[[np.argmax(score[members])]]
-        offset, strata = None if rows.offset is None else rows.offset[top], rows.strata and rows.strata.take(top)
-        knots = sets.time[sets.bounds[stratum] : sets.bounds[stratum + 1]]
-        knots = np.append(0.0, knots[(knots > 0) & (knots < tau)])
-        hazard = fit.cumulative_hazard(replace(rows, x=rows.x[top], offset=offset, strata=strata), knots)[0]
-        area += float(_mixture(hazard, score[members] - score[top], shares[members]) @ np.diff(knots, append=tau))
-    return area
-
-
-def _mixture(hazard: Floats, score: Floats, shares: Floats) -> Floats:
-    """Σ share × exp(−hazard × exp(score)) at each hazard.
-
-    That is rows × times of work. But the sum is an analytic function of the log hazard, so for many times a Chebyshev
-    series through a few of its values gives the rest to rounding error.
+    On an interval of length 1, such a function equals its interpolant through the Chebyshev nodes to rounding error.
+    So each value's weight is handed to the nodes of its interval, by way of the sums of the Chebyshev polynomials.
     """
+    low, high, size = np.inf, -np.inf, len(chebyshev)
+    for value in values:
+        low, high = min(low, value), max(high, value)
+    if not (high - low + 1) * size < len(values) or not len(values):
+        return values, weights
+    sums = np.zeros((int(high - low) + 1, size))
+    for i in range(len(values)):
+        line = int(values[i] - low)
+        x = 2 * (values[i] - low - line) - 1
+        current, previous = weights[i], weights[i] * x
+        for k in range(size):
+            sums[line, k] += current
+            current, previous = 2 * x * current - previous, current
+    nodes, shares = np.empty(sums.size), np.zeros(sums.size)
+    for line in range(len(sums)):
+        for j in range(size):
+            nodes[line * size + j] = low + line + (chebyshev[1, j] + 1) / 2
+            for k in range(size):
+                shares[line * size + j] += sums[line, k] * chebyshev[k, j] * (2 if k else 1) / size
+    return nodes, shares
 
-    def direct(log_hazard: Floats) -> Floats:
-        blocks = np.array_split(np.exp(log_hazard), 1 + len(score) * len(log_hazard) // _BLOCK_CELLS)
-        return np.concatenate([np.exp(-np.outer(each, np.exp(score))) @ shares for each in blocks])
 
-    result, begun = np.full(len(hazard), shares.sum()), hazard > 0
-    if begun.any():
-        logs = np.log(hazard[begun])
-        degree = int(30 + 12 * (logs[-1] - logs[0]))
-        if len(logs) > 2 * degree and logs[-1] > logs[0]:
-            result[begun] = np.polynomial.Chebyshev.interpolate(direct, degree, [logs[0], logs[-1]])(logs)
-        else:
-            result[begun] = direct(logs)
-    return result
+@kernel
+def _step_areas(
+    score: Floats,
+    shares: Floats,
+    members: Ints,
+    time: Floats,
+    hazard: Floats,
+    bounds: Ints,
+    tau: float,
+    chebyshev: Floats,
+) -> float:
+    """Σ share × width × exp(−hazard × exp(score)) over the rows and the steps of each stratum."""
+    area, logs, widths = 0.0, np.empty(len(time)), np.empty(len(time))
+    for stratum in range(len(bounds) - 1):
+        steps, last, flat = 0, 0.0, tau  # flat: the time before the first event
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            if time[j] < tau and hazard[j] > last:
+                if steps:
+                    widths[steps - 1] = time[j] - widths[steps - 1]
+                else:
+                    flat = time[j]
+                logs[steps], widths[steps], steps, last = np.log(hazard[j]), time[j], steps + 1, hazard[j]
+        if steps:
+            widths[steps - 1] = tau - widths[steps - 1]
+        first, end = members[stratum], members[stratum + 1]
+        scores, weights = _condense(score[first:end], shares[first:end], chebyshev)
+        levels, lengths = _condense(logs[:steps], widths[:steps], chebyshev)
+        for k in range(len(levels)):
+            levels[k] = np.exp(levels[k])
+        for i in range(len(scores)):
+            relative, own = np.exp(scores[i]), flat
+            for k in range(len(levels)):
+                own += lengths[k] * np.exp(-levels[k] * relative)
+            area += weights[i] * own
+    return area

@@ -151,7 +151,8 @@ def standardize(
 
     def averages(fitted: Any, sample: Ints) -> Floats:
         table = {name: column.take(sample) for name, column in columns.items()}
-        weight = fitted.rows().weights
+        weight = np.ones(len(sample)) if rows.weights is None else rows.weights[sample]
+        weight = weight / weight.sum()
         result = []
         for example in examples:
             treated = fitted.rows(table | {treatment: columns[treatment].take(np.full(len(sample), example))})
