@@ -121,6 +121,9 @@ report <- function(m, among = NULL) {
   estimate <- ifelse(m$D == 0, NA, m$N / m$D)
   se <- if (is.null(among) || method != "jackknife") delta(m) else
     sqrt(sum(rowsum(slopes[among, 1] - estimate * slopes[among, 2], unit[among])^2)) / abs(m$D)
+#% if kind == "aalen_additive" and not holdout and not authors
+  se <- se * sqrt(2) # in sample, each event is also among those that rank the others
+#% endif
   width <- qnorm((1 + {{ conf_level }}) / 2) * se
   data.frame(n_event = m$n_event, estimate, std_err = se + 0 * estimate,
              lower = pmax(estimate - width, pmin(estimate, -1)), upper = pmin(estimate + width, pmax(estimate, 1)))

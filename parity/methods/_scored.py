@@ -15,6 +15,7 @@ from parity.tolerances import FIT, GENERALIZED_GAMMA
 from reports.evidence import Basis
 from tausurv.core import options
 from tausurv.data.columns import Table
+from tausurv.models.aft import Aft
 
 MODELS = ("cox", "aft", "aalen_additive")
 MODEL_EXTRAS: dict[str, Any] = {"model": "cox", "ties": "efron", "dist": "weibull", "holdout": None}
@@ -54,12 +55,21 @@ class _Part(Call):
         return f"d[np.arange(1, len(d) + 1) % {every} {'==' if held_out else '!='} 0]"
 
 
+@dataclass(frozen=True, repr=False)
+class _Fit(Call):
+    def run(self, data: Any) -> Any:
+        fit = super().run(data)
+        if isinstance(fit, Aft) and not fit.converged:
+            raise ts.InputError("The likelihood has no maximum, so the two sides have no common fit to score.")
+        return fit
+
+
 def model_call(analysis: Analysis, model: str | None = None) -> Call:
     """The call that fits the analysis's model."""
     name = options.choice("model", model or analysis.options.get("model", "cox"), MODELS)
     call = call_with_formula(getattr(ts, name), analysis)
     part = _part(analysis, held_out=False)
-    return call if part is None else Call(call.function, (analysis.formula, part), call.keywords)
+    return _Fit(call.function, call.arguments if part is None else (analysis.formula, part), call.keywords)
 
 
 def basis_of(analysis: Analysis, settings: Settings) -> Basis:

@@ -101,6 +101,14 @@ def explained_variation(
     if not possible > 0:
         raise InputError("Nothing can be ranked: no event happens while another subject remains at risk.")
     clusters, levels = sample.rows.clusters, sample.rows.strata
+    influence = Influence((sums.slopes[0] - gain / possible * sums.slopes[1]) / possible, sets, clusters)
+    moments = expected.scaled(sums.expected) if sums.expected.size else expected  # which holds no matrix of the user's
+    jackknife = _stratum_jackknife(sums, sets, clusters)
+    if isinstance(fit, AalenAdditive) and newdata is None and not authors and not isinstance(moments, Deferred):
+        # Each event is ranked by the others' increments, and so also helps to rank them. The jackknife sees only the
+        # first of the two roles. Without a signal they add equal variances, and with one the second adds less.
+        influence, jackknife = replace(influence, further=influence.std_err() ** 2), jackknife * np.sqrt(2)
+        moments[2:] *= 2
     about["notes"] = (*about["notes"], f"Weights for censoring: {observed.source}.")
     return ExplainedVariation(
         **about,
@@ -113,7 +121,7 @@ def explained_variation(
             *["The standard error takes the scores and the weights as known."] * (method == "jackknife"),
         ),
         estimate=float(gain / possible),
-        influence=Influence((sums.slopes[0] - gain / possible * sums.slopes[1]) / possible, sets, clusters),
+        influence=influence,
         conf_level=conf_level,
         convention=convention,
         variance=method,
@@ -124,8 +132,8 @@ def explained_variation(
         n_risk=counts.n_risk[events],
         n_event=counts.n_event[events],
         happened=happened,
-        expected=expected.scaled(sums.expected) if sums.expected.size else expected,  # holds no matrix of the user's
-        stratum_jackknife=_stratum_jackknife(sums, sets, clusters),
+        expected=moments,
+        stratum_jackknife=jackknife,
     )
 
 

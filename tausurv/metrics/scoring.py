@@ -28,22 +28,24 @@ class Influence:
     sets: RiskSets
     clusters: Ints | None
     """In the data's order."""
+    further: float = 0.0
+    """Variance that arises otherwise."""
 
     def std_err(self) -> float:
         sums = self.values if self.clusters is None else np.bincount(self.clusters[self.sets.order], self.values)
-        return float(np.sqrt(sums @ sums))
+        return float(np.sqrt(sums @ sums + self.further))
 
     def minus(self, other: "Influence") -> "Influence":
-        a, b = self.sets, other.sets
+        a, b, further = self.sets, other.sets, self.further + other.further
         if a is b:
-            return Influence(self.values - other.values, a, self.clusters)
+            return Influence(self.values - other.values, a, self.clusters, further)
         mine, theirs = ((s.unsort(s.time[s.exit]), s.unsort(s.status)) for s in (a, b))
         if not all(map(np.array_equal, mine, theirs)):
             raise InputError(
                 f"A paired difference needs the same rows in the same order, but these scores have {len(a.order):,} "
                 f"and {len(b.order):,} rows with other outcomes. Drop the incomplete rows before fitting."
             )
-        return Influence(self.values - b.unsort(other.values)[a.order], a, self.clusters)
+        return Influence(self.values - b.unsort(other.values)[a.order], a, self.clusters, further)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

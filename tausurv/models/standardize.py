@@ -125,6 +125,8 @@ def standardize(
 
     # Only this fit sees the clusters, so that rows without one are dropped. No fit needs a robust variance.
     whole = fit(response, columns, **{"robust": False} if cluster is None else {"cluster": keywords["cluster"]})
+    if model == "aft" and not whole.converged:
+        raise InputError(f"The {dist} model did not converge, so its curves mean nothing. Use a simpler family.")
     rows, variables = whole.rows(response=True), whole.recipe.terms.variables.values()
     if not any(treatment in names(variable) for variable in variables):
         raise InputError(f"The treatment must name a covariate of the model, not {treatment!r}.")
