@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from parity.analysis import Analysis
 from parity.quantities import Output, as_columns
+from parity.r.script import literal
 from tausurv.core.options import choice
 from tausurv.data.datasets import FIXTURES
 
@@ -42,6 +44,8 @@ def recorded_tables(analysis: Analysis) -> dict[str, dict[str, Any]]:
 
 def with_recorded(analysis: Analysis, output: Output) -> Output:
     """R's answer, and beside it the tables that were recorded for the analysis."""
+    if path := getattr(analysis, "authors_code", ""):  # a report is passed on, so it names the file without its folder
+        output = replace(output, code=output.code.replace(literal(path), literal(Path(path).name)))
     if output.error is not None or not (tables := recorded_tables(analysis)):
         return output
     return replace(output, tables=output.tables | {name: as_columns(table) for name, table in tables.items()})

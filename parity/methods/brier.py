@@ -87,7 +87,7 @@ MIDWAY = Known(
         condition="A time that is exactly half the smallest gap after a censoring, such as 182.5 for whole days.",
         cause="R moves each censoring by half the smallest gap. At exactly that time it has already handed the "
         "censored rows' weight on to the others, and still counts those rows.",
-        proof="R's score jumps at that one time and comes back: just before it and just after it, it equals "
+        proof="R's score jumps at that one time: just after it, with no event or censoring between, it equals "
         "tausurv's. The table named brier has the definition on R's own predictions, and tausurv matches that.",
     ),
     ("survival_brier.estimate", "survival_brier.r_squared"),
@@ -100,8 +100,8 @@ MERGED_BACK = Known(
         condition="The smallest gap between distinct times is under 3e-8, absolutely or relative to the mean time.",
         cause="R moves each censoring by half that gap, to put it after any tied event. Its curve of censoring then "
         "merges times that close, which undoes the move.",
-        proof="R's score changes if the times are given in a smaller unit, and then equals tausurv's. The table "
-        "named brier has the definition on R's own predictions, and tausurv matches that.",
+        proof="R's score of small times changes if they are given in a smaller unit, and then equals tausurv's. "
+        "The table named brier has the definition on R's own predictions, and tausurv matches that.",
     ),
     MIDWAY.quantities,
     _is_merged_back,

@@ -88,6 +88,7 @@ def test_a_copy_runs_live_beside_each_analysis_that_it_can_do(cli, tmp_path):
     assert record.sha256 == hashlib.sha256(STAND_IN.read_bytes()).hexdigest()
     assert (record.published, record.not_run) == (False, ["score"])
     assert record.sha256 in report
+    assert not [file for file in (tmp_path / "out").iterdir() if str(STAND_IN.parent) in file.read_text()]
     assert "summary.re" not in report + (tmp_path / "out" / "evidence.json").read_text()
 
 

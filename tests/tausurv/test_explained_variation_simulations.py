@@ -127,8 +127,9 @@ def test_an_additive_model_of_noise_explains_nothing_and_a_true_one_explains_its
         fits = [ts.aalen_additive(y, x) for y in (noise, true)]
         raw = ts.explained_variation(fits[0], convention="authors")
         results = [*map(ts.explained_variation, fits), ts.explained_variation(true, risk=x[:, 0]), raw]
-        found.append([result.estimate for result in results])
-    noise, fitted, best, raw = np.mean(found, axis=0)
+        found.append([*(result.estimate for result in results), results[0].std_err])
+    noise, fitted, best, raw, std_err = np.mean(found, axis=0)
+    assert std_err == pytest.approx(np.std(found, axis=0)[0], rel=0.15)
     assert abs(noise) < 0.02
     assert fitted == pytest.approx(best, abs=0.03)
     assert raw > 0.7

@@ -41,6 +41,24 @@ def test_pairs_are_those_of_a_double_loop():
     np.testing.assert_allclose(result.counts[:3], expected, rtol=1e-12)
 
 
+def test_equal_rows_of_a_fit_tie_wherever_they_stand():
+    data = simulated(1_003, 2).assign(**{f"z{k}": lambda d, k=k: np.floor(d.x + k / 7) * 0.1 for k in range(5)})
+    for fit in (model("Surv(time, status) ~ z0 + z1 + z2 + z3 + z4", data) for model in (ts.cox, ts.aft)):
+        pattern = data.groupby([f"z{k}" for k in range(5)]).ngroup()
+        expected = ts.concordance(ts.Surv(data.time, data.status), risk=pattern).counts["tied_score"]
+        assert ts.concordance(fit).counts["tied_score"] == expected
+
+
+def test_the_brier_score_does_not_depend_on_the_blocks_of_rows():
+    data, times = simulated(3_000, 3, censor=False), np.linspace(0.1, 3, 100)
+    fit = ts.cox("Surv(time, status) ~ x", data)
+    errors = (np.exp(-fit.cumulative_hazard(fit.rows(), times)) - (data.time.to_numpy()[:, None] > times)) ** 2
+    by_row = (errors[:, 1:] + errors[:, :-1]).mean(axis=1) / 2
+    result = ts.brier(fit, times)
+    np.testing.assert_allclose(result.table["estimate"], errors.mean(axis=0), rtol=1e-12)
+    assert result.std_err == pytest.approx(by_row.std() / np.sqrt(len(data)), 1e-11)
+
+
 def test_weighting_recovers_the_scores_of_the_uncensored_times():
     data = simulated(20_000, 1)
     complete = data.assign(time=data.truth, status=True)
@@ -83,6 +101,7 @@ def test_the_paired_difference_is_that_of_r(lung, live_r):
 def test_partial_and_full_likelihoods_never_share_a_column(lung):
     fits = [ts.cox(FORMULA, lung), ts.aft(FORMULA, lung, dist="gengamma"), ts.aalen_additive(FORMULA, lung)]
     table = ts.compare_models(fits).table.set_index("model")
+    assert table.index.tolist() == ["cox", "gengamma", "aalen_additive"]
     assert table["aic"].dropna().to_dict() == {"gengamma": fits[1].aic}
     assert table["partial_aic"].dropna().to_dict() == {"cox": fits[0].aic}
     assert table[["harrell_c", "uno_c", "r_e", "brier", "mae", "rmse"]].notna().all(axis=None)

@@ -61,3 +61,22 @@ def test_clusters_are_resampled_whole_and_arrays_work():
 def test_bad_input_is_refused(options, message):
     with pytest.raises(ts.InputError, match=message):
         ts.standardize(FORMULA, confounded(50, 0), **options)
+
+
+@pytest.mark.parametrize("model", ["cox", "weibull", "lognormal", "gengamma"])
+def test_the_condensed_area_is_that_under_every_row_of_curves(model):
+    data = confounded(1_500, 2).assign(x=lambda d: np.log(d.time) + np.random.default_rng(3).normal(0, 1.5, len(d)))
+    formula, options = f"{FORMULA} + x", {} if model == "cox" else {"dist": model}
+    if model == "cox":
+        fit, times = ts.cox(formula, data), np.append(0, np.sort(data.time[data.time < 1]))
+        widths = np.diff(times, append=1)
+    else:
+        fit, (nodes, widths) = ts.aft(formula, data, **options), np.polynomial.legendre.leggauss(300)
+        times, widths, options = (
+            np.exp(16 * (nodes - 1)),
+            16 * widths * np.exp(16 * (nodes - 1)),
+            options | {"model": "aft"},
+        )
+    curves = np.exp(-fit.cumulative_hazard(fit.rows(data.assign(treated=0)), times))
+    result = ts.standardize(formula, data, treatment="treated", times=1, n_boot=0, **options)
+    assert result.rmst["estimate"][0] == pytest.approx(curves.mean(axis=0) @ widths, 1e-12)
