@@ -11,20 +11,28 @@ import numpy as np
 
 from parity.analysis import Analysis
 from tausurv import FitWarning, InputError
-from tausurv.core.arrays import Bools, Floats
+from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.risksets import risk_sets
 
-NO_ESTIMATE, ILL_CONDITIONED = "no finite estimate", "ill-conditioned"
+NO_ESTIMATE, ILL_CONDITIONED, SATURATED = "no finite estimate", "ill-conditioned", "saturated"
 RULES = {
     NO_ESTIMATE: "A linear program on the data finds a direction in which the model's likelihood rises for ever, as "
-    "when a level has no event, or a covariate puts the events in order.",
+    "when a level has no event, or a covariate puts the events in order. Or no covariate varies within any risk set, "
+    "so that the partial likelihood is flat.",
     ILL_CONDITIONED: "With each column of the model matrix scaled to variance 1, their covariance (for Cox and "
     "Fine-Gray, within risk sets) has an eigenvalue between 1e-14 and 1e-6. Rounding alone then moves the ninth digit "
-    "of a fit. Below that range a column is aliased, and the case is compared.",
+    "of a fit. Below that range a column is aliased, and the case is compared. On up to 300 rows, the rule also "
+    "applies at the maximum of Breslow's unweighted likelihood, and where hazards there differ by a factor of 1e7. "
+    "Aalen's model is held to eleven digits, so its range reaches 3e-4: in any risk set that is used, or for the "
+    "increments themselves.",
+    SATURATED: "The covariates of an AFT model fit every log time exactly. Or the variance is robust, and the "
+    "clusters are so few or so placed that it is 0 for some combination of the parameters. What is reported is then "
+    "rounding noise.",
 }
-_ALIASED, _WELL_CONDITIONED = 1e-14, 1e-6
+_ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, 1e-6, 3e-4
 _SLACK = 1e-6
+_FEW_ROWS, _WIDEST_RATIO = 300, 1e7
 
 
 def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
@@ -44,7 +52,7 @@ def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
 def _rule(analysis: Analysis, model: str) -> str | None:
     options, data = analysis.options, analysis.data
     if every := options.get("holdout"):
-        data = data[np.arange(1, len(data) + 1) % every != 0]
+        data = data[data[every] == 0 if isinstance(every, str) else np.arange(1, len(data) + 1) % every != 0]
     extras = {key: options.get(key) for key in ("weights", "strata", "offset", "cluster", "id", "cengroup")}
     specials, competing = ("strata", "cluster", "offset"), model in ("causes", "fine_gray")
     frame = model_frame(analysis.formula, data, specials=specials, competing=competing, intervals=True, **extras)
@@ -58,18 +66,49 @@ def _rule(analysis: Analysis, model: str) -> str | None:
     chosen = [code for code, name in causes.items() if name == str(options.get("cause", 1))]
     if (events := {"cox": [1], "censoring": [0], "causes": list(causes), "fine_gray": chosen}.get(model)) is not None:
         exact, linger = options.get("ties") == "exact", model == "fine_gray"
-        return next(filter(None, (_partial_likelihood(frame, x, event, exact, linger) for event in events)), None)
+        robust = options.get("robust", frame.units is not None or frame.fractional_weights or linger)
+        rules = (_partial_likelihood(frame, x, event, exact, linger, robust) for event in events)
+        return next(filter(None, rules), None)
+    if model == "aalen_additive":
+        return ILL_CONDITIONED if _fragile_regression(frame, x, options.get("nmin", 3 * x.shape[1])) else None
     if _nearly_singular(x.T @ x / len(x)):
         return ILL_CONDITIONED
-    return NO_ESTIMATE if model != "aalen_additive" and _unbounded(frame, x, model != "exponential") else None
+    if _unbounded(frame, x, model != "exponential"):
+        return NO_ESTIMATE
+    return SATURATED if _saturated(frame, x, options.get("robust", frame.clustered)) else None
 
 
-def _nearly_singular(covariance: Floats) -> bool:
+def _nearly_singular(covariance: Floats, bound: float = _WELL_CONDITIONED) -> bool:
     eigenvalues = np.linalg.eigvalsh(covariance)
-    return bool(((eigenvalues > _ALIASED) & (eigenvalues < _WELL_CONDITIONED)).any())
+    return bool(((eigenvalues > _ALIASED) & (eigenvalues < bound)).any())
 
 
-def _partial_likelihood(frame: ModelFrame, x: Floats, event: int, exact: bool, linger: bool) -> str | None:
+def _fragile_regression(frame: ModelFrame, x: Floats, nmin: float) -> bool:
+    """Whether the covariance is nearly singular in some risk set that the fit uses, or that of the increments is."""
+    outcome, p = frame.outcome, x.shape[1]
+    events = np.flatnonzero(outcome.status)
+    times = outcome.time[events, None]
+    weight = (times <= outcome.time) * (1.0 if frame.weights is None else frame.weights)
+    if outcome.start is not None:
+        weight *= outcome.start < times
+    distinct, first = np.unique(times, return_index=True)
+    enough = np.isin(times[:, 0], distinct[: np.count_nonzero(weight[first].sum(axis=1) >= nmin)])
+    if not (p and enough.any()):
+        return False
+    weight, events = weight[enough] / weight[enough].sum(axis=1, keepdims=True), events[enough]
+    means, squares = weight @ x, weight @ (x[:, :, None] * x[:, None]).reshape(len(x), p * p)
+    covariance = squares.reshape(len(weight), p, p) - means[:, :, None] * means[:, None]
+    if _nearly_singular(covariance, _FOR_ELEVEN_DIGITS):
+        return True
+    regular = np.linalg.eigvalsh(covariance)[:, 0] > _ALIASED
+    steps = np.linalg.solve(covariance[regular], (x[events] - means)[regular, :, None])[:, :, 0]
+    steps /= np.maximum(np.linalg.norm(steps, axis=0), _SLACK)
+    return _nearly_singular(steps.T @ steps, _FOR_ELEVEN_DIGITS)
+
+
+def _partial_likelihood(
+    frame: ModelFrame, x: Floats, event: int, exact: bool, linger: bool, robust: bool
+) -> str | None:
     """`event` is the status that is modelled. Those with a competing event stay at risk if they `linger`."""
     sets = risk_sets(frame.outcome, frame.strata, None)
     x, failed = x[sets.order], sets.status == event
@@ -83,9 +122,47 @@ def _partial_likelihood(frame: ModelFrame, x: Floats, event: int, exact: bool, l
     share = np.einsum("ij,i->j", at_risk, 1 / size)
     if _nearly_singular(((x.T * share) @ x - means.T @ means) / len(means)):
         return ILL_CONDITIONED
-    if exact:  # tied events do not compete with one another
-        at_risk &= ~(failed & (slot == sets.exit))
-    return NO_ESTIMATE if _monotone(x, x[failed], at_risk, (x[failed] - means).sum(axis=0)) else None
+    rivals = at_risk & ~(failed & (slot == sets.exit)) if exact else at_risk  # exactly tied events do not compete
+    if not any((rivals & (column != column[failed, None])).any() for column in x.T):
+        return NO_ESTIMATE
+    if _monotone(x, x[failed], rivals, (x[failed] - means).sum(axis=0)):
+        return NO_ESTIMATE
+    if len(x) > _FEW_ROWS:
+        return None
+    units = np.arange(len(x)) if frame.units is None else frame.units[sets.order]
+    return _at_the_maximum(x, failed, at_risk, units if robust else None)
+
+
+def _at_the_maximum(x: Floats, failed: Bools, at_risk: Bools, clusters: Ints | None) -> str | None:
+    """Few rows can come close to having no finite estimate, which shows only at the maximum."""
+
+    def moments(x: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's chance to be each event, the risk sets' means, and the information per event."""
+        chance = at_risk * np.exp(x @ b)
+        chance /= chance.sum(axis=1, keepdims=True)
+        means = chance @ x
+        return chance, means, ((x.T * chance.sum(axis=0)) @ x - means.T @ means) / len(means)
+
+    values, vectors = np.linalg.eigh(moments(x, np.zeros(x.shape[1]))[2])
+    x = x @ vectors[:, values > _ALIASED]
+    if not x.size:
+        return None
+    b = np.zeros(x.shape[1])
+    for _ in range(100):
+        chance, means, information = moments(x, b)
+        if np.ptp(x @ b) > np.log(_WIDEST_RATIO) or np.linalg.eigvalsh(information).min() < _WELL_CONDITIONED:
+            return ILL_CONDITIONED
+        step = np.linalg.solve(information, (x[failed] - means).mean(axis=0))
+        if (length := np.abs(x @ step).max()) < _SLACK:
+            break
+        b += step / max(1, length / 2)
+    if clusters is None:
+        return None
+    scores, sums = chance.T @ means - chance.sum(axis=0)[:, None] * x, np.zeros((clusters.max() + 1, len(b)))
+    scores[failed] += x[failed] - means
+    np.add.at(sums, clusters, scores)
+    ratios = np.linalg.eigvals(np.linalg.solve(information, sums.T @ sums / len(means)))
+    return SATURATED if np.abs(ratios).min() < _SLACK else None
 
 
 def _monotone(x: Floats, events: Floats, rivals: Bools, score: Floats) -> bool:
@@ -117,6 +194,23 @@ def _unbounded(frame: ModelFrame, x: Floats, free_scale: bool) -> bool:
     status, scale = outcome.status, -np.eye(z.shape[1])[-1:] * free_scale
     constraints = np.vstack([z[status != 2], -z[(status == 1) | (status == 2)], -z_upper[status == 3], scale])
     return _direction(-constraints.sum(axis=0), constraints) is not None
+
+
+def _saturated(frame: ModelFrame, x: Floats, robust: bool) -> bool:
+    if frame.outcome.time.min() <= 0:
+        return False
+    vectors, sizes, _ = np.linalg.svd(np.column_stack([np.ones(len(x)), x]), full_matrices=False)
+    basis = vectors[:, sizes**2 > _ALIASED * len(x)]
+    y = np.log(frame.outcome.time) - (0 if frame.offset is None else frame.offset)
+    if np.abs(y - basis @ (basis.T @ y)).max() < _SLACK:
+        return True
+    if not robust:
+        return False
+    # A cluster's share of the basis has an eigenvalue of 1 if the other rows leave that direction undetermined.
+    units = np.arange(len(x)) if frame.units is None else frame.units
+    shares = np.zeros((units.max() + 1, basis.shape[1], basis.shape[1]))
+    np.add.at(shares, units, basis[:, :, None] * basis[:, None])
+    return bool(len(shares) <= basis.shape[1] + 1 or np.linalg.eigvalsh(shares).max() > 1 - _SLACK)
 
 
 def _direction(gain: Floats, constraints: Floats) -> Floats | None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from parity.analysis import Analysis
 from parity.known import Known
+from parity.methods._regression import DEGENERATE
 from parity.quantities import Output
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
@@ -24,7 +25,29 @@ def _stops_short(analysis: Analysis, ours: Output, theirs: Output) -> bool:
     return reached and theirs.tables["survreg"]["at_maximum"][0] == 0
 
 
+def _finds_no_maximum(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    return bool(ours.tables["search"]["converged"][0] == theirs.tables["search"]["converged"][0] == 0)
+
+
+_AT_THE_MAXIMUM = (
+    "coefficients vcov ancillary fit tests term_tests family_tests anova linear mean quantile cumulative_hazard "
+    "survival incidence hazard residuals dfbeta survreg survreg_robust"
+)
 KNOWN = (
+    DEGENERATE,
+    Known(
+        KnownDifference(
+            id="aft-no-maximum",
+            title="Neither side finds a maximum of the likelihood, so no estimate is compared",
+            condition="Both sides warn that their search did not converge.",
+            cause="The scale or the shape runs off to 0 or to infinity, as when the covariates fit the times exactly, "
+            "or the data say little about a generalized gamma's Q. Any estimate only says where iteration stopped.",
+            proof="With two events and one covariate, a line passes through both log times, and the likelihood rises "
+            "for ever as the scale shrinks.",
+        ),
+        tuple(_AT_THE_MAXIMUM.split()),
+        _finds_no_maximum,
+    ),
     Known(
         KnownDifference(
             id="survreg-aliased-df",
@@ -60,7 +83,8 @@ KNOWN = (
             cause="survreg runs out of iterations, or returns a point at which the score is not 0. It reads an "
             "interval from 0 as left-censored in its other families, but refuses one in the log-logistic.",
             proof="The R script climbs the likelihood, written with R's distribution functions, by Newton's method. It "
-            "reaches a point with score 0 that survreg did not. The other tables compare tausurv with that point.",
+            "reaches a point with score 0 that survreg did not. The other tables compare tausurv with that point, "
+            "and their basis is then definition.",
         ),
         ("survreg.at_maximum", "survreg_robust"),
         _stops_short,

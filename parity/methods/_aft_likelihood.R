@@ -1,6 +1,6 @@
 # The model frame. Times are logarithms, less the offset, and an open end is infinite.
 model <- terms({{ formula }}, data = d, specials = c("cluster", "strata"))
-if (length(attr(model, "specials")$strata)) stop("This comparison does not cover a scale for each stratum.")
+if (length(attr(model, "specials")$strata)) stop("Not run in R: this comparison does not cover a scale for each stratum.")
 frame <- model.frame(model, d{{ given("weights", "cluster") }})
 clustering <- untangle.specials(model, "cluster")
 unit <- if (length(clustering$vars)) frame[[clustering$vars]] else frame[["(cluster)"]]
@@ -23,11 +23,11 @@ status[opens] <- 2
 time[opens] <- y[opens, 2]
 if (any(time <= 0, w <= 0, !is.finite(x), is.na(entry))) {
   if (!delayed) survreg({{ formula }}, data = d{{ given("weights") }})  # for its own refusal
-  stop("Times and weights must be positive, and covariates finite.")
+  stop("Not run in R: times and weights must be positive, and covariates finite.")
 }
-if (all(status == 0) || all(status == 2)) stop("Every time is censored on the same side.")
-if (robust && delayed && is.null(unit)) stop("A robust variance of (start, stop] rows needs clusters.")
-if (robust && (n == 1 || length(unique(unit)) == 1)) stop("A robust variance needs more than one cluster.")
+if (all(status == 0) || all(status == 2)) stop("Not run in R: every time is censored on the same side.")
+if (robust && delayed && is.null(unit)) stop("Not run in R: a robust variance of (start, stop] rows needs clusters.")
+if (robust && (n == 1 || length(unique(unit)) == 1)) stop("Not run in R: a robust variance needs more than one cluster.")
 
 intercept <- attr(model, "intercept") == 1
 centre <- if (intercept) c(0, apply(x, 2, median)[-1]) else rep(0, ncol(x))
@@ -81,12 +81,27 @@ row_loglik <- function(dist, eta, s, q) {
 }
 
 # The derivatives of f(eta, s, q) by Richardson extrapolation, under the names that residuals.survreg uses.
-derivatives <- function(f, eta, s, q, shaped, step = 0.16) {
+derivatives <- function(f, eta, s, q, shaped, step = 0.16, order = 5) {
   moved <- function(a) suppressWarnings(f(eta + a[1] * exp(s), s + a[2], if (shaped) q + a[3] else q))
-  found <- numDeriv::genD(moved, rep(0, 2 + shaped), method.args = list(eps = step, r = 5))
+  found <- numDeriv::genD(moved, rep(0, 2 + shaped), method.args = list(eps = step, r = order))
   table <- cbind(found$f0, found$D)
   colnames(table) <- c("g", "dg", "ds", if (shaped) "dq", "ddg", "dsg", "dds", if (shaped) c("dqg", "dsq", "ddq"))
   sweep(table, 2, exp(s)^c(0, 1, 0, if (shaped) 0, 2, 1, 0, if (shaped) c(1, 0, 0)), "/")
+}
+
+# With delayed entry the information is a small difference, which magnifies a numerical derivative's error.
+# So R differentiates the classical families symbolically there.
+symbolic <- function(dist, eta, s) {
+  forms <- switch(dist, lognormal = alist(-z^2 / 2 - log(2 * pi) / 2, log(pnorm(-z))),
+                  loglogistic = alist(z - 2 * log1p(exp(z)), -log1p(exp(z))), alist(z - exp(z), -exp(z)))
+  term <- function(form, y, used) {
+    code <- deriv3(do.call(substitute, list(form, list(z = quote((y - eta) * exp(-s))))), c("eta", "s"))
+    found <- eval(code, list(y = y, eta = eta, s = s))
+    replace(cbind(c(found), attr(found, "gradient"), matrix(attr(found, "hessian"), n)[, -2, drop = FALSE]), !used, 0)
+  }
+  table <- term(call("-", forms[[1]], quote(s)), low, status == 1) + term(forms[[2]], low, status == 0) -
+    term(forms[[2]], entry, entry > -Inf)
+  if (all(is.finite(table))) `colnames<-`(table, c("g", "dg", "ds", "ddg", "dsg", "dds"))
 }
 
 # A row for each subject: the design times one column of derivatives, then the columns for log sigma and Q.
@@ -95,7 +110,8 @@ spread <- function(design, table, columns, dist) {
 }
 
 # Newton's method on that likelihood, from theta = (coefficients of the design, log sigma, Q).
-climb <- function(dist, design, theta, hold_q = FALSE) {
+# Rough derivatives, good to about eight digits, serve on the way up, and where only the likelihood's height is wanted.
+climb <- function(dist, design, theta, hold_q = FALSE, rough = hold_q) {
   p <- ncol(design)
   parts <- function(theta) list(drop(design %*% theta[seq_len(p)]), c(theta, 0)[p + 1], c(theta, 0, 0)[p + 2])
   f <- function(eta, s, q) row_loglik(dist, eta, s, q)
@@ -103,7 +119,10 @@ climb <- function(dist, design, theta, hold_q = FALSE) {
   found <- list(converged = FALSE, loglik = total(theta))
   last_gain <- Inf
   for (iteration in seq_len(if (is.finite(found$loglik)) 100 else 0)) {
-    table <- do.call(derivatives, c(f, parts(theta), dist == "gengamma"))
+    fine <- !rough && (iteration == 1 || last_gain < 1e-3)
+    table <- if (delayed && dist != "gengamma") do.call(symbolic, c(dist, parts(theta)[1:2]))
+    if (is.null(table)) table <- do.call(derivatives, c(f, parts(theta), dist == "gengamma" && !hold_q, if (!fine) c(0.005, 2)))
+    if (hold_q) table <- cbind(table, dq = 0, dqg = 0, dsq = 0, ddq = 0)
     lines <- list(c("ddg", "dsg", "dqg"), c("dsg", "dds", "dsq"), c("dqg", "dsq", "ddq"))
     information <- -crossprod(design, w * spread(design, table, lines[[1]], dist))
     for (k in seq_along(extra_names(dist))) {
@@ -111,10 +130,7 @@ climb <- function(dist, design, theta, hold_q = FALSE) {
     }
     score <- colSums(w * spread(design, table, c("dg", "ds", "dq"), dist))
     if (!all(is.finite(information), is.finite(score))) break
-    if (hold_q) {
-      information[p + 2, ] <- information[, p + 2] <- score[p + 2] <- 0
-      information[p + 2, p + 2] <- 1
-    }
+    if (hold_q) information[p + 2, p + 2] <- 1
     size <- c(rep(exp(parts(theta)[[2]]), p), rep(1, length(theta) - p))
     shape <- eigen(information * outer(size, size), symmetric = TRUE)
     variance <- outer(size, size) * shape$vectors %*% (t(shape$vectors) / pmax(abs(shape$values), 1e-200))
@@ -122,7 +138,7 @@ climb <- function(dist, design, theta, hold_q = FALSE) {
     gain <- sum(step * score) / mean(w)
     if (iteration == 1) first_gain <- gain
     running <- any(abs(step / size) > 1e-3)
-    if (if (running) gain < 1e-11 else gain < (if (hold_q) 1e-7 else 1e-22) || last_gain < 1e-13) {
+    if (if (running) gain < 1e-11 else gain < (if (hold_q) 1e-7 else if (rough) 1e-13 else 1e-22 * fine) || last_gain < 1e-13) {
       inside <- min(shape$values) > 0 && all(abs(step[-seq_len(p)]) <= 1e-3)
       return(list(converged = inside, loglik = found$loglik, theta = theta + step * !running,
                   variance = variance, step = step, table = table, first_gain = first_gain, running = running))
@@ -140,7 +156,7 @@ climb <- function(dist, design, theta, hold_q = FALSE) {
 }
 
 # Where Q is poorly determined, its profile likelihood may rise again beyond a dip.
-highest <- function(design, fit) {
+highest <- function(design, fit, rough = FALSE) {
   k <- ncol(design) + 2
   if (!fit$converged || fit$variance[k, k] < 0.3^2) return(fit)
   peak <- fit$theta
@@ -151,7 +167,7 @@ highest <- function(design, fit) {
       if (!profile$converged || profile$loglik < fit$loglik - 3 * mean(w)) break
       theta <- profile$theta
       if (profile$loglik > fit$loglik + 1e-6) {
-        higher <- climb("gengamma", design, theta)
+        higher <- climb("gengamma", design, theta, rough = rough)
         if (higher$converged) fit <- higher else fit$surpassed <- TRUE
         break
       }
@@ -165,17 +181,17 @@ full_precision <- survreg.control(rel.tolerance = 1e-13, maxiter = 100)
 ends <- Surv(ifelse(is.finite(low), exp(low), NA), ifelse(is.finite(high), exp(high), NA), type = "interval2")
 
 # The maximum for a family and a design. survreg gives the start, but knows neither delayed entry nor Q.
-maximum <- function(dist, design) {
+maximum <- function(dist, design, rough = FALSE) {
   if (dist == "gengamma") {
-    inner <- lapply(c("lognormal", "weibull"), maximum, design)
+    inner <- lapply(c("lognormal", "weibull"), maximum, design, rough = TRUE)
     best <- which.max(sapply(inner, function(fit) if (fit$converged) fit$loglik else -Inf))
     if (!inner[[best]]$converged) return(inner[[best]])
-    return(highest(design, climb(dist, design, c(inner[[best]]$theta, best - 1))))
+    return(highest(design, climb(dist, design, c(inner[[best]]$theta, best - 1), rough = rough), rough))
   }
   scaled <- dist != "exponential"
   start <- quietly(survreg(ends ~ design - 1, weights = w, dist = dist, control = full_precision))
-  fit <- if (length(start) && !anyNA(coef(start))) climb(dist, design, c(coef(start), if (scaled) log(start$scale)))
+  fit <- if (length(start) && !anyNA(coef(start))) climb(dist, design, c(coef(start), if (scaled) log(start$scale)), rough = rough)
   if (isTRUE(fit$converged)) return(fit)
   start <- lm.wfit(design, log(time) - shift, w)
-  climb(dist, design, c(coef(start), if (scaled) log(max(abs(residuals(start)), 1e-3))))
+  climb(dist, design, c(coef(start), if (scaled) log(max(abs(residuals(start)), 1e-3))), rough = rough)
 }

@@ -1,7 +1,7 @@
 # Predictions for the first, middle and last rows, by the delta method. An infinite coefficient leaves none to compare.
 error <- errors[[dist]]
 position <- as.integer(rownames(frame)) - 1
-chosen <- unique(c(1, n %/% 2 + 1, n))
+chosen <- unique(c(1, (n + 1) %/% 2, n))
 predicted <- function(f, key = list(), transform = log_band) {
   i <- rep(chosen, each = max(lengths(key), 1))
   key <- lapply(key, rep, length(chosen))
@@ -17,9 +17,15 @@ curves <- list(
   quantile = predicted(function(eta, s, q, prob) eta + exp(s) * error$q(prob, q), list(prob = {{ probs }})),
   cumulative_hazard = predicted(log_cumulative, list(time = times)),
   hazard = predicted(function(eta, s, q, time) {
+    time[time == 0] <- 1  # which serves for a constant hazard
     error$d((log(time) - eta) / exp(s), q) - error$p((log(time) - eta) / exp(s), q, FALSE) - s - log(time)
   }, list(time = times))
 )
+# At time 0 the hazard is a limit. The left tail of W falls as exp(rate w), so the hazard goes as t^(rate / sigma - 1).
+power <- switch(dist, lognormal = Inf, gengamma = if (q > 0) 1 / q else Inf, 1) / exp(s) - 1
+at_zero <- function(curve, values) c(curve[1:2], Map(replace, curve[-(1:2)], list(curve$time == 0), values))
+curves$cumulative_hazard <- at_zero(curves$cumulative_hazard, 0)
+if (power != 0) curves$hazard <- at_zero(curves$hazard, c(0^power, NA, NA, NA))
 if (direct && (trusted || !robust) && p == ncol(x) && all(shift == 0)) {
   linear <- predict(reference, type = "lp", se.fit = TRUE)
   curves$linear[-1] <- band(linear$fit[chosen], linear$se.fit[chosen])

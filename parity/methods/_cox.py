@@ -13,9 +13,7 @@ from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import FIT
 from reports.evidence import Basis, KnownDifference
 from tausurv.core import options
-from tausurv.core.arrays import Floats, Ints
-from tausurv.data.columns import Factor
-from tausurv.data.recipe import Rows
+from tausurv.core.arrays import Floats
 from tausurv.models.regression import Regression
 
 _AT_THE_START = ("fit.loglik_null", "fit.n_events", "rows.n", "rows.n_dropped", "means.mean")
@@ -71,15 +69,6 @@ def read_fit(fit: Regression) -> dict[str, Any]:
     if fit.solution.infinite.any():  # they depend on where iteration stopped
         tests[["statistic", "p_value"]] = np.nan
     return read_regression(fit) | {"fit": summary, "term_tests": tests}
-
-
-def chosen_rows(fit: Regression) -> tuple[Rows, Ints]:
-    """The rows whose curves are compared, which are the first, middle and last of those used; and their positions."""
-    rows = fit.rows()
-    k = np.unique([0, (rows.n - 1) // 2, rows.n - 1])
-    strata = None if rows.strata is None else Factor(rows.strata.values[k], rows.strata.levels)
-    offset = None if rows.offset is None else rows.offset[k]
-    return Rows(rows.x[k], offset, strata, np.arange(len(k)), len(k)), rows.position[k]
 
 
 def chosen_times(event_times: Floats, settings: Settings) -> Floats:

@@ -8,9 +8,11 @@ scored <- settled && length(term) && {{ ties != "exact" }}
 out$means <- list(term = term, mean = as.numeric(fit$means))
 out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
   list(row = kept - 1, martingale = residuals(fit), deviance = suppressWarnings(residuals(fit, "deviance")))
-out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas") else
+out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas", "spread", "model_std_err") else
   list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(fit, "score")),
-       dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")))
+       dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")),
+       spread = by_column(rep(sqrt(colMeans(scale(fit$x, scale = FALSE)^2)), each = fit$n)),
+       model_std_err = by_column(rep(sqrt(diag(if (robust) fit$naive.var else fit$var)), each = fit$n)))
 #% if small
 # R's scaling fails on a single event.
 scaled_schoenfeld <- function() if (fit$nevent > 1) residuals(fit, "scaledsch") else

@@ -4,9 +4,28 @@ from typing import Any
 
 import numpy as np
 
+from parity.known import degenerate
 from parity.methods._common import ROWS, covariance, matrix_table, rows
 from parity.quantities import Columns, Quantity, Scale, Table, column, one
+from reports.evidence import KnownDifference
+from tausurv.core.arrays import Ints
+from tausurv.data.columns import Factor
+from tausurv.data.recipe import Rows
 from tausurv.models.regression import Regression
+
+DEGENERATE = degenerate(
+    KnownDifference(
+        id="degenerate-model",
+        title="tausurv refuses a model that cannot be estimated, and R does not always",
+        condition="The R script finds the model degenerate by a test of its own, and stops with its reason: too few "
+        "events, causes or clusters, a weight that is not positive, a term that R's function does not take, or a "
+        "constant or aliased column that it does not leave out.",
+        cause="R then returns missing values or rounding noise, fails with an error about its own arithmetic, or never "
+        "returns. tausurv names the cause.",
+        proof="Without events the partial likelihood is constant, and a parametric one rises for ever. Yet coxph "
+        "returns a fit, and survreg finite coefficients. aareg never returns if a column is constant.",
+    )
+)
 
 
 def regression_tables(ratio: str, tolerance: float) -> dict[str, Table]:
@@ -36,6 +55,15 @@ def read_regression(fit: Regression) -> dict[str, Any]:
     table.loc[infinite, "estimate"] = direction
     vcov[infinite] = vcov[:, infinite] = np.nan
     return {"coefficients": table, "vcov": matrix_table(vcov, fit.names), "rows": rows(fit)}
+
+
+def chosen_rows(fit: Regression) -> tuple[Rows, Ints]:
+    """The rows whose curves are compared, which are the first, middle and last of those used; and their positions."""
+    rows = fit.rows()
+    k = np.unique([0, (rows.n - 1) // 2, rows.n - 1])
+    strata = None if rows.strata is None else Factor(rows.strata.values[k], rows.strata.levels)
+    offset = None if rows.offset is None else rows.offset[k]
+    return Rows(rows.x[k], offset, strata, np.arange(len(k)), len(k)), rows.position[k]
 
 
 def _exponential(name: str) -> Scale:

@@ -3,16 +3,16 @@ y <- model.response(frame)
 x <- model.matrix(attr(frame, "terms"), frame)[, -1, drop = FALSE]
 w <- if (is.null(model.weights(frame))) rep(1, nrow(x)) else model.weights(frame)
 if (length(attr(terms({{ formula }}, c("strata", "cluster"), data = d), "specials") |> unlist()) ||
-    !is.null(model.offset(frame))) stop("strata, clusters and offsets are not part of this method")
-if (min(w) <= 0) stop("weights must be positive")
-if (!ncol(x) || !all(is.finite(x))) stop("the covariates are absent or infinite")
+    !is.null(model.offset(frame))) stop("Not run in R: strata, clusters and offsets are not part of this method")
+if (min(w) <= 0) stop("Not run in R: weights must be positive")
+if (!ncol(x) || !all(is.finite(x))) stop("Not run in R: the covariates are absent or infinite")
 exit <- y[, ncol(y) - 1]
 entry <- if (ncol(y) == 3) y[, 1] else -Inf
 
 # aareg's own test of rank depends on the columns' units, and takes rounding noise for variation. So it is asked for
 # every time, on columns scaled exactly by powers of two, and its rule is applied with the rank of the rows at risk.
 unit <- 2^round(log2(apply(x, 2, sd)))
-if (!all(is.finite(unit) & unit > 0)) stop("a covariate is constant")
+if (!all(is.finite(unit) & unit > 0)) stop("Not run in R: a covariate is constant")
 z <- sweep(x, 2, unit, "/")
 event_times <- sort(unique(exit[y[, "status"] == 1]))
 n_risk <- vapply(event_times, function(t) sum(w[entry < t & t <= exit]), 0)
@@ -26,7 +26,7 @@ enough <- n_risk >= 3 * ncol(x)
 enough <- n_risk >= {{ nmin }}
 #% endif
 used <- which(regular[seq_len(sum(enough & (regular | ncol(x) > 1)))])
-if (length(used) < 2) stop("fewer than two event times can be used")
+if (length(used) < 2) stop("Not run in R: fewer than two event times can be used")
 if (max(used) > length(used)) warning("event times with a singular risk set were left out")
 time <- event_times[used]
 horizon <- c(event_times, Inf)[max(used) + 1]
@@ -54,7 +54,7 @@ if (max(abs(centre)) > 50) {
 # A function that is 0 throughout comes out as rounding noise, whose test would mean nothing.
 fit$coefficient[, colSums(fit$coefficient^2) < 1e-24 * colSums(mean(w) / fit$tweight)] <- 0
 s <- summary(fit, maxtime = Inf)
-if (qr(cov2cor(s$test.var[-1, -1, drop = FALSE]), tol = 1e-11)$rank < ncol(x)) stop("too few events for the test")
+if (qr(cov2cor(s$test.var[-1, -1, drop = FALSE]), tol = 1e-11)$rank < ncol(x)) stop("Not run in R: too few events for the test")
 
 term <- c("Intercept", colnames(x))
 unit <- c(1, unit)

@@ -11,6 +11,7 @@ from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._common import ROWS, rows
 from parity.methods._first_rows import COUNT, first_rows
+from parity.methods._regression import DEGENERATE
 from parity.quantities import Output, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import CLOSED_FORM, EXACT, FIT
 from reports.evidence import KnownDifference
@@ -115,5 +116,10 @@ def read(fit: AalenAdditive, settings: Settings) -> dict[str, Any]:
 
 
 METHOD = Method(
-    ts.aalen_additive, "Aalen's additive hazards", declare, read, {"times": None}, known=(SINGULAR_TIMES, UNITS)
+    ts.aalen_additive,
+    "Aalen's additive hazards",
+    declare,
+    read,
+    {"times": None},
+    known=(SINGULAR_TIMES, UNITS, DEGENERATE),
 )

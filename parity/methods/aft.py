@@ -10,8 +10,8 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
 from parity.methods._aft_known import KNOWN
-from parity.methods._common import matrix_table
-from parity.methods._regression import read_regression, regression_tables
+from parity.methods._common import ROWS, matrix_table, rows
+from parity.methods._regression import chosen_rows, read_regression, regression_tables
 from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT, GENERALIZED_GAMMA
 from reports.evidence import Basis
@@ -68,20 +68,30 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
         changes = {name: Quantity(tolerance, scale, by_row) for name, scale in scales.items()}
         tables["dfbeta"] = Table(("row", "term"), changes, per_subject=True)
     if by_survreg:
+        tables = {name: replace(table, recomputed=_survreg_failed) for name, table in tables.items()}
+        tables["rows"] = ROWS
         tables["survreg"] = Table((), {"at_maximum": count, "df": Quantity()})
         if _robust(analysis, settings):
             errors = {"std_err": Quantity(FIT), "sign_corrected": Quantity(FIT, basis="derived")}
             tables["survreg_robust"] = Table(("term",), errors)
-    return tables
+    return tables | {"search": Table((), {"converged": Quantity(basis="definition")})}
+
+
+def _survreg_failed(theirs: dict[str, Columns]) -> bool:
+    """Where survreg is short of the maximum, or there is none, the script's own Newton's method gives the values."""
+    if "survreg" not in theirs:
+        return True
+    return bool(theirs["survreg"]["at_maximum"][0] == 0 or np.isinf(theirs["coefficients"]["estimate"]).any())
 
 
 def read(fit: Aft, settings: Settings) -> dict[str, Any]:
     """Whatever rests on an infinite coefficient only says where iteration stopped, and neither side reports it."""
+    always = {"search": {"converged": fit.converged}, "rows": rows(fit)}
     if not fit.converged:
-        raise ts.InputError("The fit warned that it did not converge, so it has no estimates to compare.")
-    infinite, robust = fit.solution.infinite, fit.own.clusters is not None
+        return always
+    infinite, robust = fit.solution.infinite, fit.clusters is not None
     vcov = np.where(infinite | infinite[:, None], np.nan, fit.full_vcov)
-    tables = read_regression(fit) | _tests(fit, settings)
+    tables = always | read_regression(fit) | _tests(fit, settings)
     tables["vcov"] = matrix_table(vcov, fit.parameters)
     tables["ancillary"] = fit.ancillary
     tables["coefficients"].loc[infinite[: len(fit.names)], "estimate"] = np.inf
@@ -99,13 +109,13 @@ def read(fit: Aft, settings: Settings) -> dict[str, Any]:
 
 def _tests(fit: Aft, settings: Settings) -> dict[str, Any]:
     """A table is empty where the fit refuses that test."""
-    independent, infinite = fit.own.clusters is None, fit.solution.infinite
+    independent, infinite = fit.clusters is None, fit.solution.infinite
 
     def empty(*keys: str) -> dict[str, Any]:
         return {name: [] for name in (*keys, "statistic", "df", "p_value")}
 
-    def masked(table: pd.DataFrame, rows: list[Any]) -> pd.DataFrame:
-        table.loc[np.array(rows, bool), ["statistic", "p_value"]] = np.nan
+    def masked(table: pd.DataFrame, lines: list[Any]) -> pd.DataFrame:
+        table.loc[np.array(lines, bool), ["statistic", "p_value"]] = np.nan
         return table
 
     tables: dict[str, Any] = {
@@ -123,11 +133,11 @@ def _predictions(fit: Aft, settings: Settings) -> dict[str, pd.DataFrame]:
     times = settings["times"]
     if times is None:
         times = np.unique(np.quantile(fit.outcome.time, [0.25, 0.5, 0.75], method="inverted_cdf"))
-    tables = {name: getattr(fit, f"predict_{name}")(None, times) for name in _CURVES}
-    tables |= {"linear": fit.predict_linear(), "mean": fit.predict_mean()}
-    tables["quantile"] = fit.predict_quantile(None, settings["probs"])
-    chosen = fit.own.position[[0, fit.n // 2, -1]]
-    return {name: table[table["row"].isin(chosen)] for name, table in tables.items()}
+    chosen, position = chosen_rows(fit)
+    tables = {name: getattr(fit, f"predict_{name}")(chosen, times) for name in _CURVES}
+    tables |= {"linear": fit.predict_linear(chosen), "mean": fit.predict_mean(chosen)}
+    tables["quantile"] = fit.predict_quantile(chosen, settings["probs"])
+    return {name: table.assign(row=position[table["row"]]) for name, table in tables.items()}
 
 
 def _residuals(fit: Aft) -> dict[str, pd.DataFrame]:

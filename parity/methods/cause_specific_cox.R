@@ -1,3 +1,4 @@
+stopifnot(packageVersion("survival") >= "3.8")  # 3.5-8 lists a multi-state fit's terms differently
 # R takes competing risks as a factor whose first level is censoring, and needs an id for each subject.
 as_causes <- function(event) {
   if (is.character(event)) stop("the status is text")
@@ -11,11 +12,15 @@ status <- if (is.null(response$event)) "time2" else "event"
 complete <- TRUE
 response[[status]] <- call("as_causes", response[[status]])
 formula[[2]] <- response
+# A multi-state coxph looks for a strata() term at its variable's place, so such terms go first.
+stratifying <- untangle.specials(terms(formula, "strata", data = d), "strata")$vars
+for (term in rev(stratifying)) formula[[3]] <- call("+", str2lang(term), formula[[3]])
 complete <- as.integer(rownames(model.frame(formula, d{{ given("weights", "cluster", "id") }})))
 #% if reference == "last"
 options(contrasts = c("contr.SAS", "contr.SAS"))
 #% endif
 #% if id is none
+# Each row is a subject. That cannot be assumed for a robust variance of (start, stop] rows, which R then refuses.
 subject <- seq_len(nrow(d))
 #% endif
 #% if robust is none and id is none
@@ -26,14 +31,33 @@ robust <- {{ cluster is not none }} || length(attr(terms(formula, "cluster", dat
 #% else
 robust <- {{ robust is none or robust }}
 #% endif
-fit <- coxph(formula, data = d{{ given("weights", "cluster", "id") }},
-#% if id is none
+plain <- quote(coxph(formula, data = d{{ given("weights", "cluster", "id") }},
+#% if id is none and not (robust and analysis.delayed and cluster is none and "cluster(" not in formula)
              id = subject,
 #% endif
-             robust = robust, ties = {{ ties }}, control = cox_control, model = TRUE, x = TRUE)
+             robust = robust, ties = {{ ties }}, control = cox_control, model = TRUE, x = TRUE))
+fit <- eval(replace(plain, "control", list(modifyList(cox_control, list(iter.max = 0)))))  # for its columns
+offset <- if (is.null(model.offset(fit$model))) numeric(fit$n) else model.offset(fit$model)
+w <- if (is.null(model.weights(fit$model))) rep(1, fit$n) else model.weights(fit$model)
+strata_of <- fit$model[untangle.specials(terms(fit), "strata")$vars]
+stratum <- if (length(strata_of)) as.integer(strata(strata_of)) else rep(1, fit$n)
+# The multi-state fit centres a column over all the causes' copies of the rows, so one that is far from 0 loses digits,
+# or overflows. The model is then fitted about the columns' means, which changes no coefficient.
+centred <- scale(fit$x, scale = FALSE)
+if (isTRUE(any(colMeans(fit$x)^2 > 100 * colMeans(centred^2)))) {
+  who <- fit$model$`(id)`
+  units <- if (robust) fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))][[1]]
+  there <- coxph(fit$y ~ strata(stratum) + centred + offset(offset), weights = w, id = who, cluster = units,
+                 robust = robust, ties = {{ ties }}, control = cox_control)
+  fit$coefficients[] <- there$coefficients
+  fit[c("var", "loglik", "call")] <- there[c("var", "loglik", "call")]
+} else {
+  fit <- eval(plain)
+}
 #% include "_cox_coefficients.R"
+fit$call <- plain
 causes <- attr(fit$y, "states")
-if (length(causes) < 2) stop("survfit cannot predict from a multi-state model of a single cause")
+if (length(causes) < 2) stop("Not run in R: survfit, which cannot predict from a multi-state model of a single cause")
 p <- ncol(fit$x)
 out$coefficients$cause <- rep(causes, each = p)
 columns <- lapply(fit$assign, function(k) setdiff(outer(k, p * (seq_along(causes) - 1), "+"), which(aliased)))
@@ -43,10 +67,6 @@ out$fit$n_events <- sum(fit$y[, "status"] > 0)
 # R gives no standard error for the curves, so the delta method is written out.
 # An event adds w / S0 to its cause's hazard, where S0 is the risk set's sum.
 beta <- matrix(replace(as.numeric(fit$coefficients), aliased, 0), p, length(causes))
-offset <- if (is.null(model.offset(fit$model))) numeric(fit$n) else model.offset(fit$model)
-w <- if (is.null(model.weights(fit$model))) rep(1, fit$n) else model.weights(fit$model)
-strata_of <- fit$model[untangle.specials(terms(fit), "strata")$vars]
-stratum <- if (length(strata_of)) as.integer(strata(strata_of)) else rep(1, fit$n)
 delta_method <- function(i) {
   own <- stratum == stratum[i]
   y <- unclass(fit$y)[own, , drop = FALSE]
@@ -88,9 +108,13 @@ out$delta_method <- empty("row", "cause", "time", "estimate", "std_err", "lower"
 if (settled) {
   fit$coefficients[aliased] <- 0
   key <- rev(expand.grid(time = times, cause = causes, row = kept[chosen] - 1))
-  # survfit fails if a stratum has a single follow-up time.
-  if (all(tapply(fit$y[, ncol(fit$y) - 1], stratum, function(exit) any(exit != exit[1])))) {
-    curves <- survfit(fit, d[kept[chosen], , drop = FALSE])
+  # survfit fails if a stratum has a single follow-up time, or if strata() has a single level.
+  single <- length(strata_of) && all(stratum == stratum[1]) ||
+    any(tapply(fit$y[, ncol(fit$y) - 1], stratum, function(exit) all(exit == exit[1])))
+  curves <- if (!single) tryCatch(survfit(fit, d[kept[chosen], , drop = FALSE]), error = function(e) {
+    if (!grepl("interaction without the lower order effect", conditionMessage(e))) stop(e)
+  })
+  if (!is.null(curves)) {
     group <- if (is.null(curves$strata)) 1 else rep(seq_along(curves$strata), curves$strata)
     estimate <- unlist(lapply(seq_along(chosen), function(i) {
       own <- which(rep_len(group, length(curves$time)) == stratum[chosen[i]])

@@ -9,7 +9,8 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Method, Settings
-from parity.methods._cox import chosen_rows, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._cox import chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._regression import DEGENERATE, chosen_rows
 from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
@@ -83,18 +84,19 @@ EFRON = Known(
     lambda analysis, ours, theirs: analysis.options.get("ties") == "efron" and _follows_definition(ours, theirs),
 )
 
-SINGLE_TIME = Known(
+NO_CURVES = Known(
     KnownDifference(
-        id="multistate-single-time",
-        title="R gives no multi-state curves if a stratum has a single follow-up time",
-        condition="Predicted incidence from a model in which all rows of some stratum end at one time.",
-        cause="survfit stops with an error about the dimensions of a matrix, so the R script does not call it.",
+        id="multistate-no-curves",
+        title="R gives no multi-state curves for some stratified models",
+        condition="Predicted incidence where strata() has one level, all rows of some stratum end at one time, or "
+        "a stratified model has an interaction without its main effects.",
+        cause="survfit stops with an error: about the dimensions of a matrix, or about the interaction.",
         proof="The R script sums the curve from R's coefficients, as delta_method.estimate, and tausurv matches that.",
     ),
     ("incidence",),
     lambda analysis, ours, theirs: not len(theirs.tables["incidence"]["row"]) and _follows_definition(ours, theirs),
 )
 
-KNOWN = (OFFSET, EFRON, SINGLE_TIME, no_maximum(fit_tables() | _CURVES))
+KNOWN = (OFFSET, EFRON, NO_CURVES, no_maximum(fit_tables() | _CURVES), DEGENERATE)
 EXTRAS = {"times": None, "conf_type": "log"}
 METHOD = Method(ts.cause_specific_cox, "Cause-specific Cox models", declare, read, EXTRAS, known=KNOWN)

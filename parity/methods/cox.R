@@ -34,6 +34,9 @@ if (robust && length(columns)) {
   statistic[["robust_score"]] <- quadratic_form(colSums(u), crossprod(u))
 }
 out$tests <- chi_square(list(test = names(statistic)), statistic, rep(sum(!aliased), length(statistic)))
+#% if (analysis.columns.values() | first).values | length > 20000
+out$tests$cancelled <- abs(fit$loglik[1]) * (names(statistic) == "likelihood_ratio")
+#% endif
 out$term_tests <- term_tests(columns)
 
 zph <- NULL

@@ -8,7 +8,8 @@ import numpy as np
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
-from parity.methods._cox import chi_square, chosen_rows, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._cox import chi_square, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._regression import DEGENERATE, chosen_rows
 from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
 from tausurv.core import options
@@ -22,6 +23,15 @@ tests a fit per term. `_cox_diagnostics.R` has the same limit."""
 EXTRAS = {"ph_transform": "km", "diagnostics": True, "times": None, "conf_type": "log"}
 """`diagnostics = false` leaves out residuals, the baseline and predictions, which grow with the data."""
 
+_UNITS = ("spread", "model_std_err")
+# A likelihood ratio is the difference of two sums over the rows, whose size is then `cancelled`.
+_TESTS_OF_MANY_ROWS = {
+    "statistic": Quantity(FIT, lambda table: np.maximum(table["cancelled"], 1)),
+    "df": Quantity(),
+    "p_value": Quantity(FIT, lambda table: table["p_value"] * table["cancelled"], "derived", p_value=True),
+    "cancelled": Quantity(FIT),
+}
+
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     return _tables(settings, len(next(iter(analysis.columns.values())).values))
@@ -32,6 +42,8 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
         "tests": Table(("test",), chi_square("r", "derived"), show=True),
         "ph_test": Table(("term",), chi_square("r", "r"), show=True),
     }
+    if n_given > SMALL:
+        tables["tests"] = Table(("test",), _TESTS_OF_MANY_ROWS, show=True)
     if not settings["diagnostics"]:
         return tables
 
@@ -44,10 +56,14 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
         values = {"estimate": Quantity(FIT, scale), "std_err": Quantity(FIT, scale), "lower": limit, "upper": limit}
         return Table(keys, values, per_subject=True)
 
+    kinds = {"score": 0, "dfbetas": 1, "dfbeta": 2}
+    influence = {name: Quantity(FIT, _largest_or_typical(name, power)) for name, power in kinds.items()}
     tables |= {
         "means": Table(("term",), {"mean": Quantity(FIT, one)}),
         "residuals": Table(("row",), dict.fromkeys(("martingale", "deviance"), Quantity(FIT, one)), per_subject=True),
-        "influence": by_column("score", "dfbeta", "dfbetas"),
+        "influence": Table(
+            ("column",), influence | dict.fromkeys(_UNITS, Quantity(FIT, basis="derived")), per_subject=True
+        ),
         "ph_residuals": by_column("transformed", "residual"),
         "ph_variance": Table(("term",), {"variance": Quantity(FIT)}),
         "linear": predictions(("row",), one, Quantity(FIT, one, "derived")),
@@ -71,6 +87,8 @@ def read(fit: Cox, settings: Settings) -> dict[str, Any]:
     transform = options.choice("ph_transform", settings["ph_transform"], TRANSFORMS)
     declared = _tables(settings, fit.n + fit.n_dropped)
     tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests}
+    if "cancelled" in declared["tests"].quantities:
+        tables["tests"]["cancelled"] = abs(fit.loglik_null) * (tables["tests"]["test"] == "likelihood_ratio")
     if options.flag("diagnostics", settings["diagnostics"]):
         tables["means"] = {"term": fit.means.index, "mean": fit.means}
     if fit.solution.infinite.any():  # the rest depends on where iteration stopped
@@ -107,6 +125,11 @@ def _residuals(fit: Cox, *, with_schoenfeld: bool) -> dict[str, Any]:
     }
     if fit.ties != "exact":
         tables["influence"] = stacked(fit.n, score="score", dfbeta="dfbeta", dfbetas="dfbetas")
+        units = (fit.rows().x.std(axis=0), np.sqrt(fit.solution.variance.diagonal()))
+        tables["influence"] |= {
+            name: np.where(fit.solution.aliased, np.nan, each).repeat(fit.n)
+            for name, each in zip(_UNITS, units, strict=True)
+        }
         if with_schoenfeld:
             row = np.tile(fit.residuals("schoenfeld").index.get_level_values("row"), len(fit.names))
             tables["schoenfeld"] = stacked(fit.n_events, residual="schoenfeld", scaled="scaled_schoenfeld") | {
@@ -142,9 +165,15 @@ def _largest_of_term(name: str) -> Scale:
     return scale
 
 
+def _largest_or_typical(name: str, power: int) -> Scale:
+    """All of a term's score residuals can cancel to 0. Their parts have the size of the covariate's spread."""
+    most = _largest_of_term(name)
+    return lambda table: np.fmax(most(table), table["spread"] * table["model_std_err"] ** power)
+
+
 def _exponential(table: Columns) -> Any:
     """The hazard at 0 is the centred one times exp(−x̄β), which turns an absolute error in x̄β into a relative one."""
     return table["at_zero"] * np.abs(np.log(table["at_zero"] / table["estimate"]))
 
 
-METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=(no_maximum(_tables(EXTRAS, 0)),))
+METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=(no_maximum(_tables(EXTRAS, 0)), DEGENERATE))

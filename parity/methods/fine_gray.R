@@ -1,40 +1,45 @@
 #% include "_states.R"
-if (ncol(y) == 3) stop("crr has no delayed entry")
+if (ncol(y) == 3) stop("Not run in R: crr has no delayed entry")
 # Rows without a censoring group go too, and the times are kept as they were given.
 frame <- model.frame(formula, data = d{{ given("cengroup") }})
 if (length(unlist(attr(terms(formula, c("strata", "cluster"), data = d), "specials"))) ||
-    !is.null(model.offset(frame))) stop("crr takes no strata, clusters or offsets")
+    !is.null(model.offset(frame))) stop("Not run in R: crr takes no strata, clusters or offsets")
 y <- model.response(frame)
 x <- model.matrix(attr(frame, "terms"), frame)[, -1, drop = FALSE]
 cause <- match(as.character({{ cause }}), attr(y, "states"))
 if (identical(attr(y, "states"), "TRUE") && {{ cause }} == 1) cause <- 1
 status <- y[, "status"]
-if (!any(status %in% cause) || !ncol(x)) stop("there are no events of that cause, or no covariates")
+# crr gets the chance to refuse a degenerate model itself.
+decline <- function(reason) {
+  cmprsk::crr(y[, "time"], status, x, failcode = if (is.na(cause)) -1 else cause)
+  stop("Not run in R: the comparison, since ", reason)
+}
+if (!any(status %in% cause) || !ncol(x)) decline("there are no events of that cause, or no covariates")
 group <- if (is.null(frame$`(cengroup)`)) rep(1, nrow(x)) else as.integer(factor(frame$`(cengroup)`))
 term <- colnames(x)
 
 # crr's convergence rule and its solve() depend on the columns' units, so they are scaled exactly, by powers of two.
 # It also stops short once rounding hides the likelihood's gains. Two more of its own Newton steps finish the fit.
 unit <- 2^round(log2(apply(x, 2, sd)))
-if (!all(is.finite(unit) & unit > 0)) stop("a covariate is constant or infinite")
+if (!all(is.finite(unit) & unit > 0)) decline("a covariate is constant or infinite")
 centre <- apply(x, 2, median)
 z <- scale(x, centre, unit)
 crr_at <- function(time) {
   run <- function(...) cmprsk::crr(time, status, z, cengroup = group, failcode = cause, ...)
   information <- run(maxiter = 0)$inf
-  if (min(diag(information)) < 1e-10 || rcond(cov2cor(information)) < 1e-12) stop("a covariate is aliased")
+  if (min(diag(information)) < 1e-10 || rcond(cov2cor(information)) < 1e-12) decline("a covariate is aliased")
   # Along an infinite coefficient the information can turn singular, so a failed run is cut shorter.
   for (most in seq(50, 5, by = -3)) if (is.list(fit <- try(run(gtol = 1e-12, maxiter = most), silent = TRUE))) break
   step <- function(fit) c(fit$invinf %*% fit$score)
   infinite <- abs(step(fit)) > 1e-3
-  if (!any(infinite)) for (more in 1:2) fit <- run(init = fit$coef + step(fit), maxiter = 0)
+  if (!any(infinite)) for (more in 1:2) if (max(abs(step(fit))) > 1e-14) fit <- run(init = fit$coef + step(fit), maxiter = 0)
   c(fit, list(infinite = infinite))
 }
 # The model depends on the times only through their order. crr does not, at time 0 and at near ties: it gets ranks then.
 time <- aeqSurv(y)[, "time"]
 untidy <- any(time == 0 | time != y[, "time"])
 fit <- crr_at(if (untidy) match(time, sort(unique(time))) else time)
-plain <- if (untidy) crr_at(y[, "time"]) else fit
+plain <- if (untidy) suppressWarnings(crr_at(y[, "time"])) else fit
 infinite <- fit$infinite
 if (any(infinite)) warning("a coefficient may be infinite")
 event_times <- sort(unique(time[status == cause]))

@@ -11,7 +11,7 @@ from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._first_rows import COUNT, first_rows
-from parity.methods._regression import read_regression, regression_tables
+from parity.methods._regression import DEGENERATE, read_regression, regression_tables
 from parity.quantities import Output, Quantity, Table, column, largest, one
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
@@ -63,13 +63,15 @@ OTHER_GROUPS = Known(
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     tables = regression_tables("hazard_ratio", FIT)
     basis: Any = "definition" if settings["cengroup"] and settings["variance"] == "full" else "derived"
-    direct = ("estimate", "hazard_ratio", *["std_err", "value"] * (basis == "derived"))
+    # The script adds crr's last Newton steps to its coefficients, and crr gives everything else at that point.
+    bases: Any = dict.fromkeys(("estimate", "hazard_ratio"), "derived")
+    bases |= dict.fromkeys(("std_err", "value") * (basis == "derived"), "r")
     for name in ("coefficients", "vcov"):
-        labelled = {k: q if k in direct else replace(q, basis=basis) for k, q in tables[name].quantities.items()}
+        labelled = {k: replace(q, basis=bases.get(k, basis)) for k, q in tables[name].quantities.items()}
         tables[name] = replace(tables[name], quantities=labelled)
     fit = dict.fromkeys(("loglik", "loglik_null"), Quantity(FIT, one)) | {"aic": Quantity(FIT, one, "derived")}
     fit |= dict.fromkeys(("df", "n_events", "n_competing"), Quantity(basis="derived"))
-    brief = Table(("term",), {"estimate": Quantity(FIT, column("std_err")), "std_err": Quantity(FIT)})
+    brief = Table(("term",), {"estimate": Quantity(FIT, column("std_err"), "derived"), "std_err": Quantity(FIT)})
     spread = {"spread": Quantity(FIT, basis="derived")}
     baseline = {"increment": Quantity(FIT), "estimate": Quantity(FIT, basis="derived")}
     tables |= {
@@ -131,4 +133,6 @@ def read(fit: FineGray, settings: Settings) -> dict[str, Any]:
     return tables
 
 
-METHOD = Method(ts.fine_gray, "Fine-Gray model", declare, read, {"times": None}, known=(OTHER_GROUPS, UNTIDY_TIMES))
+METHOD = Method(
+    ts.fine_gray, "Fine-Gray model", declare, read, {"times": None}, known=(OTHER_GROUPS, UNTIDY_TIMES, DEGENERATE)
+)

@@ -19,6 +19,7 @@ from tausurv.models.aft_fit import DISTRIBUTIONS, AftFit
 from tausurv.models.aft_prediction import Predictor
 from tausurv.models.aft_residuals import residuals
 from tausurv.models.aft_search import search
+from tausurv.models.formula_habits import rewritten
 from tausurv.models.full_likelihood import likelihood_of
 from tausurv.models.newton import Solution
 from tausurv.models.sandwich import sandwich
@@ -53,7 +54,7 @@ class Aft(AftFit):
         return residuals(self, type, weighted)
 
     def _heading(self) -> str:
-        robust = ", robust variance" * (self.own.clusters is not None)
+        robust = ", robust variance" * (self.clusters is not None)
         return f"Accelerated failure time model, {DISTRIBUTIONS[self.dist][0]}{robust}"
 
     def _footer(self) -> tuple[str, ...]:
@@ -92,7 +93,7 @@ def aft(
     title, family = DISTRIBUTIONS[options.choice("dist", dist, DISTRIBUTIONS)]
     critical_value(conf_level)
     extras = {"weights": weights, "offset": offset, "cluster": cluster}
-    frame = model_frame(response, data, specials=("cluster", "offset"), intervals=True, **extras)
+    frame = rewritten(model_frame(response, data, specials=("cluster", "offset"), intervals=True, **extras))
     outcome, intercept = _usable_outcome(frame), frame.terms.intercept
     clusters = _clusters(frame, robust)
     design = frame.design(intercept=intercept, reference=reference)
@@ -117,6 +118,7 @@ def aft(
     solution = _checked(solution, parameters)
 
     outcome = copy.deepcopy(outcome)  # the times may be the user's own array
+    units = frame.units if clusters is None else clusters
     scored = outcome if outcome.upper is None else None
     rows = (x[:0].copy(), shift, None, frame.position, frame.n + frame.about()["n_dropped"], scored)
     return Aft(
@@ -143,7 +145,8 @@ def aft(
             family.with_shape(centred.estimate[-1]), centred.estimate, covariance, likelihood.centres, conf_level
         ),
         outcome=outcome,
-        own=Rows(*rows, None if weights is None else weights.copy(), clusters),
+        own=Rows(*rows, None if weights is None else weights.copy(), units),
+        clusters=clusters,
     )
 
 

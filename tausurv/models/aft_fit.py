@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tausurv.core import options
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
 from tausurv.data.recipe import Rows
@@ -48,7 +48,9 @@ class AftFit(Regression):
     predictor: Predictor
     outcome: Outcome
     own: Rows
-    """The fit's rows, but for their model matrix, which the likelihood holds."""
+    """The fit's rows, but for their model matrix, which the likelihood holds. They keep any given clusters."""
+    clusters: Ints | None
+    """The units of the robust variance, or None if the variance is model-based."""
 
     @property
     def intercept(self) -> bool:
@@ -128,10 +130,8 @@ class AftFit(Regression):
         return _curves(rows, times, survival_band(self.predictor.cumulative_hazard_band(rows, times), complement=True))
 
     def predict_hazard(self, newdata: Any = None, times: Any = None) -> pd.DataFrame:
-        """f(t) / S(t) at positive times, with intervals that are symmetric in its logarithm."""
+        """f(t) / S(t), with intervals that are symmetric in its logarithm. At time 0 it is the limit from above."""
         rows, times = self._grid(newdata, times)
-        if times.min() == 0:
-            raise InputError("The hazard at time 0 is only a limit, mostly 0 or infinite. Give positive times.")
         return _curves(rows, times, self.predictor.hazard_band(rows, times))
 
     def risk_score(self, rows: Rows) -> Floats:

@@ -12,6 +12,7 @@ from tausurv.models.families import Family, Jet
 
 Band = dict[str, Floats]
 """`estimate`, `std_err`, `lower` and `upper`, each with a line per row."""
+_INSTANT = 1e-50
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +67,18 @@ class Predictor:
         return {name: np.where((times > 0) & (tail.value != 0), values, 0) for name, values in band.items()}
 
     def hazard_band(self, rows: Rows, times: Floats) -> Band:
-        """log h(t) = log(−∂ log S / ∂z) − log σt."""
+        """log h(t) = log(−∂ log S / ∂z) − log σt. Its limit at time 0 has no interval, unless h is constant."""
+        start, times = times == 0, np.where(times > 0, times, _INSTANT)
         tail = self.log_survival(z := self.standardized(rows, times))
         with np.errstate(all="ignore"):
             slope, in_shape = tail.zz / tail.z, 0 if tail.q is None else tail.zq / tail.z
             std_err = self._std_err(rows, -slope / self.scale, -slope * z - 1, in_shape)
             band = self._log_band(np.log(-tail.z / (self.scale * times)), std_err)
-        return {name: np.where(tail.z != 0, values, 0) for name, values in band.items()}
+        band = {name: np.where(tail.z != 0, values, 0) for name, values in band.items()}
+        if power := self.family.left_rate / self.scale - 1:  # near 0, the hazard goes as t to this power
+            for name, values in band.items():
+                values[:, start] = np.nan if name != "estimate" else 0 if power > 0 else np.inf
+        return band
 
     def _std_err(self, rows: Rows, in_linear: Any, in_log_scale: Any, in_shape: Any) -> Floats:
         """The standard error of a function with these derivatives in η, log σ and Q."""

@@ -24,7 +24,7 @@ def global_tests(fit: AftFit) -> pd.DataFrame:
 
 
 def family_tests(fit: AftFit) -> pd.DataFrame:
-    chi_square.require_independent_rows(fit.own.clusters)
+    chi_square.require_independent_rows(fit.clusters)
     inner, columns = CONTAINED.get(fit.dist, {}), len(fit.recipe.design.names)
     loglik = np.array([fit.refitted(dist, columns, intercept=fit.intercept) for dist in inner])
     return chi_square_table({"dist": list(inner), "loglik": loglik}, 2 * (fit.loglik - loglik), list(inner.values()))
@@ -32,7 +32,7 @@ def family_tests(fit: AftFit) -> pd.DataFrame:
 
 def sequential_tests(fit: AftFit) -> pd.DataFrame:
     _require_intercept(fit)
-    chi_square.require_independent_rows(fit.own.clusters)
+    chi_square.require_independent_rows(fit.clusters)
     terms = fit.term_columns
     between = [fit.refitted(fit.dist, int(columns[-1]), intercept=True) for columns in list(terms.values())[:-1]]
     loglik = np.array([fit.loglik_null, *between, fit.loglik][: len(terms) + 1])
@@ -44,7 +44,7 @@ def nested_test(fit: AftFit, other: Any) -> pd.DataFrame:
     if not isinstance(other, AftFit):
         raise InputError(f"A fit of aft can be tested only against another, not against {type(other).__name__}.")
     small, large = sorted((fit, other), key=lambda each: each.df)
-    chi_square.require_independent_rows(small.own.clusters, large.own.clusters)
+    chi_square.require_independent_rows(small.clusters, large.clusters)
     chi_square.require_same_rows(small.own.position, large.own.position)
     if not np.array_equal(_response(small), _response(large), equal_nan=True):
         raise InputError("The fits must share their response and their weights.")

@@ -15,6 +15,7 @@ from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome, Surv
 from tausurv.models.cox import Cox, fit_cox
+from tausurv.models.formula_habits import rewritten, warn_if_circular
 from tausurv.models.implied_incidence import implied_incidence
 from tausurv.models.model import check_prediction_size, prediction_frame
 from tausurv.models.newton import Point, Solution
@@ -54,7 +55,7 @@ class CauseSpecificCox(Regression):
         for k, fit in enumerate(self.fits):
             for label, columns in fit.term_columns.items():
                 found.setdefault(label, []).append(columns + k * len(fit.names))
-        order = [*self.recipe.design.term_labels, *self.fits[0].names]
+        order = [*self._term_labels, *self.fits[0].names]
         return {label: np.concatenate(found[label]) for label in sorted(found, key=order.index)}
 
     def model(self, cause: Any) -> Cox:
@@ -116,7 +117,7 @@ def cause_specific_cox(
     """
     options.choice("ties", ties, ("breslow", "efron"))
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
-    frame = model_frame(response, data, specials=("strata", "cluster", "offset"), competing=True, **extras)
+    frame = rewritten(model_frame(response, data, specials=("strata", "cluster", "offset"), competing=True, **extras))
     outcome = frame.outcome
     codes = (np.flatnonzero(np.bincount(outcome.status)[1:]) + 1).tolist()
     if len(codes) < 2:
@@ -131,6 +132,7 @@ def cause_specific_cox(
 
     first, solution = fits[0], _joined([fit.solution for fit in fits])
     names = tuple(f"{name}_1:{k + 2}" for k in range(len(fits)) for name in first.names)
+    warn_if_circular(frame)
     solution.warn_if_unsafe(names)
     covariance = solution.variance
     if first.clusters is not None:  # the fits share their order of rows

@@ -17,6 +17,7 @@ from tausurv.models import cox_tests
 from tausurv.models.cox_predictions import CoxPredictions
 from tausurv.models.cox_residuals import residuals
 from tausurv.models.exact_ties import ExactLikelihood
+from tausurv.models.formula_habits import rewritten, warn_if_circular
 from tausurv.models.partial_likelihood import PartialLikelihood, centre
 from tausurv.models.proportionality import PhTest, ph_test
 from tausurv.models.sandwich import sandwich
@@ -84,8 +85,9 @@ def cox(
     Cox, JRSS B 34 (1972); Efron, JASA 72 (1977). R: `survival::coxph`.
     """
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
-    frame = model_frame(response, data, specials=("strata", "cluster", "offset"), **extras)
+    frame = rewritten(model_frame(response, data, specials=("strata", "cluster", "offset"), **extras))
     fit = fit_cox(frame, ties, frame.robust_clusters(robust), conf_level, reference, stopping)
+    warn_if_circular(frame)
     fit.solution.warn_if_unsafe(fit.names)
     return fit
 
@@ -104,7 +106,8 @@ def fit_cox(
     if ties == "exact" and (clusters is not None or (frame.weights is not None and (frame.weights != 1).any())):
         raise InputError('Exact ties allow neither weights nor a robust variance. Use ties="efron".')
 
-    design, sets = frame.design(reference=reference), risk_sets(frame.outcome, frame.strata, frame.weights)
+    design = rewritten(frame, for_strata=True).design(reference=reference)
+    sets = risk_sets(frame.outcome, frame.strata, frame.weights)
     x, shift = design.matrix(frame.variables, frame.n, sets.order), frame.offset
     centres, offset_centres = centre(sets, x), np.zeros(len(sets.bounds) - 1)
     if shift is not None:

@@ -78,7 +78,8 @@ class CoxPredictions(CoxFit):
         estimate = np.exp(-hazard)
         with np.errstate(invalid="ignore"):
             std_err *= estimate
-        lower, upper = interval.limits(estimate, np.where(estimate > 0, std_err, np.nan))
+        placed = (estimate > 0) | (conf_type == "plain")  # 0 has no place on the other scales
+        lower, upper = interval.limits(estimate, np.where(placed, std_err, np.nan))
         return prediction_frame(rows, key, estimate=estimate, std_err=std_err, lower=lower, upper=upper)
 
     def predict_cumulative_hazard(

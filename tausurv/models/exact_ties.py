@@ -12,7 +12,7 @@ from tausurv.models.newton import Point
 from tausurv.models.partial_likelihood import PartialLikelihood, linear_predictor
 from tausurv.risksets import count
 
-MAX_WORK = 10**10
+MAX_WORK = 10**9
 """The limit on rows × tied events × (columns + 2)², which is about the cost of one iteration."""
 _NO_ENTRY = np.empty(0, np.int64)
 

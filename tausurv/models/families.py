@@ -33,6 +33,11 @@ class Family(ABC):
     def with_shape(self, shape: float) -> "Family":
         return self
 
+    @property
+    def left_rate(self) -> float:
+        """Far to the left the density is proportional to exp(rate × z). It is infinite if the fall is faster."""
+        return 1.0
+
     @abstractmethod
     def density(self, z: Floats) -> Jet: ...
 
@@ -91,6 +96,8 @@ class ExtremeValue(Family):
 
 
 class Normal(Family):
+    left_rate = np.inf
+
     def density(self, z: Floats) -> Jet:
         return Jet(-0.5 * z * z - LOG_ROOT_TWO_PI, -z, np.full_like(z, -1))
 

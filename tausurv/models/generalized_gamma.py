@@ -42,6 +42,10 @@ class GeneralizedGamma(Family):
     def with_shape(self, shape: float) -> Family:
         return GeneralizedGamma(float(shape))
 
+    @property
+    def left_rate(self) -> float:
+        return 1 / self.shape if self.shape > 0 else np.inf
+
     def density(self, z: Floats) -> Jet:
         parts = np.empty((6, len(z)))
         _density(np.ascontiguousarray(z), self.shape, parts)

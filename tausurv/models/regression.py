@@ -73,7 +73,7 @@ class Regression(Model):
     def term_columns(self) -> dict[str, Ints]:
         """The coefficients of each term that are not aliased. A term that has none is left out."""
         design = self.recipe.design
-        first, assign, labels = len(self.names) - len(design.names), np.array(design.assign), design.term_labels
+        first, assign, labels = len(self.names) - len(design.names), np.array(design.assign), self._term_labels
         if labels == [MATRIX]:  # each column of a bare matrix is a term
             assign, labels = np.arange(len(assign)), list(design.names)
         estimated = ~self.solution.aliased[first : len(self.names)]
@@ -90,6 +90,10 @@ class Regression(Model):
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
         """A forest plot of the ratios. `look` goes to `plots.forest`, which also takes several models."""
         return plots.forest(self, ax, **look)
+
+    @property
+    def _term_labels(self) -> list[str]:
+        return [":".join(term) for term in self.recipe.terms.covariates]
 
     @property
     def _index(self) -> "pd.Index[str]":

@@ -14,7 +14,7 @@ import pytest
 
 from parity.api import analysis_of
 from parity.campaign import executors, runner, trial
-from parity.campaign.conditioning import ILL_CONDITIONED, NO_ESTIMATE, set_aside
+from parity.campaign.conditioning import ILL_CONDITIONED, NO_ESTIMATE, SATURATED, set_aside
 from parity.campaign.draws import DRAWINGS, draw
 from parity.campaign.runner import run_campaign
 from parity.campaign.shrink import through_files
@@ -98,14 +98,20 @@ def test_a_case_survives_its_plan_and_csv(drawn):
         ("cox", "x + nearly", ILL_CONDITIONED),
         ("weibull", "x + nearly", ILL_CONDITIONED),
         ("cox", "x + eventless", NO_ESTIMATE),
-        ("cox", "eventless + strata(eventless)", None),
+        ("cox", "x + eventless + strata(eventless)", None),
         ("weibull", "x + eventless", NO_ESTIMATE),
         ("censoring", "x", None),
         ("cox", "log(time)", NO_ESTIMATE),
         ("cox", "x + I(time - 3 * x)", NO_ESTIMATE),  # only the two together put the events in order
         ("cox", "I(time - 3 * x)", None),
         ("weibull", "log(time)", NO_ESTIMATE),  # the fit is perfect, so the scale goes to 0
-        ("exponential", "log(time)", None),
+        ("exponential", "log(time)", SATURATED),
+        ("exponential", "time", None),
+        ("cox", "x + cluster(eventless)", None),
+        ("cox", "x + log(time + 40 * x^2) + cluster(eventless)", SATURATED),
+        ("weibull", "x + I(time > 5) + cluster(ifelse(time > 5, 0, x))", SATURATED),
+        ("cox", "I(log(time) + x / 100)", ILL_CONDITIONED),  # the events are nearly in order
+        ("cox", "x + strata(x)", NO_ESTIMATE),
         ("aalen_additive", "eventless", None),
     ],
 )

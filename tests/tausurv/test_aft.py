@@ -160,7 +160,6 @@ def test_bad_predictions_are_refused(lung):
         (lambda: fit.predict_quantile(lung, [0.5, 1]), "below 1"),
         (lambda: fit.predict_survival(lung, -1), "at least 0"),
         (lambda: fit.predict_survival(lung), "Give the times"),
-        (lambda: fit.predict_hazard(lung, 0), "positive times"),
     ]:
         with pytest.raises(ts.InputError, match=message):
             call()
@@ -195,3 +194,10 @@ def test_a_local_maximum_below_the_edge_of_the_family_is_kept_and_reported():
     power = 1 / np.log(time.max() / time).mean()
     assert np.log(power / time).sum() - len(time) > fit.loglik
     assert abs(fit.shape) < 5 and "local maximum" in repr(fit)
+
+
+@pytest.mark.parametrize(("dist", "limit"), [("weibull", 0), ("lognormal", 0), ("gengamma", 0), ("exponential", None)])
+def test_the_hazard_at_time_0_is_its_limit(lung, dist, limit):
+    hazard = ts.aft("Surv(time, status) ~ age", lung, dist=dist).predict_hazard(lung[:1], [0, 100])["estimate"]
+    assert hazard[0] == pytest.approx(hazard[1] if limit is None else limit)
+    assert ts.aft("Surv(time^3, status) ~ age", lung).predict_hazard(lung[:1], 0)["estimate"][0] == np.inf
