@@ -117,7 +117,7 @@ def _of_aic(ranked: list[ComparedModel]) -> str:
 
 
 def _of_score(models: Models, key: str, title: str, sign: int) -> str:
-    scored = [model for model in models.models if key in model.scores]
+    scored = [m for m in models.models if key in (m.scores if m.name == models.baseline else m.differences)]
     if not scored or (key in RANKING and all(model.scores[key].upper == model.scores[key].lower for model in scored)):
         return ""  # models without covariates rank nobody
     low, high = (figure(pick(model.scores[key].estimate for model in scored)) for pick in (min, max))
@@ -127,8 +127,10 @@ def _of_score(models: Models, key: str, title: str, sign: int) -> str:
         for word, side in (("Better", sign), ("Worse", -sign))
     }
     found = [f"{word} than {models.baseline}: {_listed(names)}." for word, names in sides.items() if names]
-    alike = [f"No model differs from {models.baseline} by more than chance."] * (len(scored) > 1)
-    return " ".join([f"{text}.", *(found or alike)])
+    alike = [f"None differs from {models.baseline} by more than chance."] * (len(scored) > 1)
+    apart = [model.name for model in models.models if key in model.scores and model not in scored]
+    others = [f"With other strata than {models.baseline}, and so not compared: {_listed(apart)}."] if apart else []
+    return " ".join([f"{text}.", *(found or alike), *others])
 
 
 def _of_time(models: Models) -> str:

@@ -24,6 +24,7 @@ from parity.comparison.study import (
     whole_right_side,
 )
 from reports.comparison import ComparedModel, Line, Models, NestedTest
+from reports.findings import RANKING
 from tausurv import InputError
 from tausurv.core.arrays import Floats, Ints
 from tausurv.data.columns import Factor, Table, as_factor
@@ -78,7 +79,7 @@ def compare_models(study: Study, spec: CompareSpec, checks: Checks) -> Models:
     baseline = next((entry for entry in fitted if entry.folds), fitted[0])
     curve = _kaplan_meier(study, rows, outcome)
     if len({str(_strata(entry.analysis)) for entry in fitted}) > 1:
-        notes.append("Ranking is judged within strata, so it compares only models that have the same strata.")
+        notes.append("Ranking is judged within strata, so models with other strata get no difference in it.")
     return Models(
         n=frame.n,
         n_events=int(np.count_nonzero(outcome.status)),
@@ -203,7 +204,9 @@ def _record(
         fields |= {"scores": scorer.scores(entry.folds), "local": scorer.local(entry.folds)}
         fields["score_cases"] = [name for each in scorer.checks(complete, fit.n) if (name := checks.add(each))]
         if entry is not baseline:
-            fields["differences"] = scorer.differences(entry.folds, baseline.folds)
+            alike = _strata(analysis) == _strata(baseline.analysis)
+            found = scorer.differences(entry.folds, baseline.folds)
+            fields["differences"] = {name: value for name, value in found.items() if alike or name not in RANKING}
     if curve:
         fields["curve"] = _mean_survival(fit, np.array(curve.time)).tolist()
     return ComparedModel(**fields)

@@ -45,7 +45,7 @@ def fitted_tables(models: Any, newdata: Any, quantity: str, time: Floats, *, log
 def draw_overlays(ax: Axes, tables: dict[str, pd.DataFrame], colours: dict[Any, str], *, log: bool) -> None:
     """Each model has its own dashes. Its curves take the colours of the groups, by name or else in order."""
     own = list(colours.values())
-    spare = [each for each in COLOURS if each not in own] or [GREY]
+    spare = [each for each in COLOURS if each not in own] + [GREY]
     for k, (name, table) in enumerate(tables.items()):
         parts, dashes = split(table), _DASHES[k % len(_DASHES)]
         paired = len(parts) == len(own) > 1

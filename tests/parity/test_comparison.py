@@ -89,6 +89,7 @@ def test_models_share_their_rows_and_only_nested_ones_are_tested(lung):
     assert "47 rows" in models.notes[0]
     assert [(t.reduced, t.full, t.p_value) for t in models.tests] == [("m0", "m1", large.anova(small).p_value[0])]
     assert models.models[0].likelihood == models.models[1].likelihood != models.models[2].likelihood
+    assert [len(model.differences) for model in models.models] == [0, 5, 2]  # other strata rank other pairs
 
 
 def test_a_model_that_fails_is_reported_and_the_rest_go_on():
