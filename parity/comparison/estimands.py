@@ -91,6 +91,12 @@ def compare_estimands(study: Study, spec: CompareSpec, checks: Checks) -> Estima
         frame = frame_of(study.derived("rows", "aalen_johansen" if study.competing else "kaplan_meier", term))
     if read.error or frame.outcome.upper is not None:
         raise NothingToCompareError(f"No estimand was compared. {read.error or 'They need right-censored times.'}")
+    subjects = frame.codes("id") if frame.outcome.start is None or "id" in frame.extras else frame.units
+    if subjects is not None and np.bincount(subjects, frame.outcome.status > 0).max() > 1:
+        raise NothingToCompareError(
+            "No estimand was compared, since some subjects have several events and these estimands are of the first. "
+            "Keep the rows up to each subject's first event, or use mean_cumulative."
+        )
     groups = frame.groups()
     ends = pd.Series(frame.outcome.time).groupby(np.zeros(frame.n) if groups is None else groups.values)
     # A bare number or TRUE would say little at the head of a column.

@@ -132,6 +132,12 @@ def test_estimands_are_those_of_the_estimators(lung, last):
     assert envelope.lower < mean.estimate < envelope.upper
 
 
+def test_recurrent_events_get_no_survival_estimands():
+    study = compared(("cox", "Surv(tstart, tstop, status) ~ treat + cluster(id)"), data='example = "cgd"').studies[0]
+    assert (study.estimands, study.models.scheme) == (None, "cross-validation")
+    assert "several events" in study.notes[0]
+
+
 def test_an_engine_is_told_from_a_convention_an_early_stop_and_an_error(registered):
     def engine(ties="efron", shift=0.0):
         return lambda task: {"estimate": ts.cox(ts.Surv(task.time, task.event), task.x, ties=ties).coef + shift}
