@@ -173,8 +173,16 @@ def _near_one(table: Columns) -> Any:
 
 
 def _logarithmic(name: str) -> Scale:
-    """A prediction is an exponential, which turns an absolute error in its exponent into a relative one."""
-    return lambda table: table[name] * np.fmax(1, np.abs(np.log(table[name])))
+    """A prediction is an exponential, which turns an absolute error in its exponent into a relative one.
+
+    A limit's exponent is the estimate's less a width, and those can cancel.
+    """
+
+    def scale(table: Columns) -> Any:
+        parts = np.abs(np.log([table[name], table[name if name == "std_err" else "estimate"]]))
+        return table[name] * np.where(np.isfinite(parts), parts, 0).max(axis=0, initial=1)
+
+    return scale
 
 
 # A working residual divides by a curvature that can cancel to 0, and a deviance residual is a difference's square root.

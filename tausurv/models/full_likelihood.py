@@ -10,7 +10,7 @@ import numpy as np
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
-from tausurv.core.linalg import independent_columns, inverse
+from tausurv.core.linalg import RUN, add_products, independent_columns, inverse
 from tausurv.data.surv import EXACT, INTERVAL, LEFT, RIGHT, Outcome
 from tausurv.models.families import Family, Jet
 from tausurv.models.newton import Point
@@ -21,7 +21,7 @@ ENTRY = 4
 # The lines of a table of derivatives. M is the linear predictor in units of σ, S is log σ and Q is the shape.
 VALUE, M, S, MM, MS, SS, Q, MQ, SQ, QQ = range(10)
 _PAIRS = {MM: (M, M), MS: (M, S), SS: (S, S), MQ: (M, Q), SQ: (S, Q), QQ: (Q, Q)}
-_BLOCK = 4096  # rows whose derivatives and covariates stay in the cache together
+_BLOCK = 4 * RUN  # rows whose derivatives and covariates stay in the cache together
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +64,10 @@ class FullLikelihood:
 
     def __call__(self, theta: Floats) -> Point:
         p, shaped = len(self.centres), self.family.has_shape
-        lines = [M, MS, MQ] if shaped else [M, MS]
+        lines = np.array([M, MS, MQ] if shaped else [M, MS])
         sums, total = np.zeros((p + len(lines), p)), np.zeros(QQ + 1 if shaped else Q)
-        buffer = np.empty((len(sums), max(len(block.y) for block in self.blocks)))
         for block, table in self.derivatives(theta):
-            table, factor = block.weighted(table), buffer[:, : len(block.y)]
-            np.multiply(block.x, table[MM], out=factor[:p])
-            factor[p:] = table[lines]
-            sums += factor @ block.x.T
-            total += table.sum(axis=1)
+            _add_block(block.x, block.weighted(table), lines, sums, total)
         precision = np.exp(-theta[p])
         score, hessian = np.empty(len(theta)), np.empty((len(theta), len(theta)))
         score[:p], score[p] = precision * sums[p], total[S] - self.exact_weight
@@ -184,6 +179,17 @@ def likelihood_of(
     reach[0] = 1
     total = len(x) if weights is None else float(weights.sum())
     return FullLikelihood(family, tuple(blocks), centres, reach, len(x), total, exact_weight, jacobian)
+
+
+@kernel
+def _add_block(x: Floats, table: Floats, lines: Ints, sums: Floats, total: Floats) -> None:
+    """`sums` gets Σ MM x xᵀ and then Σ x times each of the table's `lines`, and `total` the sum of every line."""
+    add_products(x, table[MM], sums[: len(x)])
+    for k in range(len(lines)):
+        for a in range(len(x)):
+            sums[len(x) + k, a] += np.dot(table[lines[k]], x[a])
+    for line in range(len(table)):
+        total[line] += np.dot(table[line], x[0])
 
 
 @kernel

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.linalg import ALIASED
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
+
+_LANES, _CELLS = 96, 2**16  # how many event times' matrices are inverted together, and a bound on their size
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,7 @@ class Increments:
         An event's squared increment is at most w × diag((XᵀWX)⁻¹), which gives the scale.
         """
         noise = np.einsum("ij,ij->j", self.by_event, self.by_event) < ALIASED**2 * (self.n_event @ (1 / self.precision))
-        self.by_event[:, noise] = 0
+        self.by_event[:, np.flatnonzero(noise)] = 0
 
     def by_time(self, values: Floats) -> Floats:
         """The sums of a row per event over tied events."""
@@ -94,10 +96,12 @@ def _sweep(
     is then exactly 0. With delayed entry the sums carry their rounding error, so that rows can be taken out again.
     """
     width, k = x.shape[1] + 1, len(n_risk)
-    sums, errors, inverse = np.zeros((width, width)), np.zeros((width, width)), np.zeros((width, width))
-    z, zero, peak, column = np.ones(width), np.ones(width), np.zeros(width), np.zeros(width)
+    sums, errors = np.zeros((width, width)), np.zeros((width, width))
+    z, zero, peak = np.ones(width), np.ones(width), np.zeros(width)
     for a in range(1, width):
         zero[a] = -x[-1, a - 1]  # z at x = 0
+    lanes = max(min(_LANES, _CELLS // width**2), 8)
+    work, floor, slots, used = np.ones((width, width, lanes)), np.ones((width, lanes)), np.empty(lanes, np.int64), 0
     for j in range(len(first) - 2, -1, -1):
         for i in range(first[j], first[j + 1]):
             for a in range(1, width):
@@ -105,7 +109,7 @@ def _sweep(
             if entering is None:
                 for a in range(width):
                     wz = weight[i] * z[a]
-                    for b in range(width):
+                    for b in range(a + 1):
                         sums[a, b] += wz * z[b]
             else:
                 _add(z, weight[i], sums, errors)
@@ -114,70 +118,111 @@ def _sweep(
         if before[j + 1] > before[j]:
             k -= 1
             n_risk[k] = sums[0, 0] + errors[0, 0]
-            regular = _invert(sums, errors, peak, column, inverse)
-            if regular:
-                variance = 0.0  # the intercept's, which is that of the fit at x = 0
-                for a in range(width):
-                    precision[k, a] = 1.0 / inverse[a, a]
-                    for b in range(width):
-                        variance += zero[a] * inverse[a, b] * zero[b]
-                precision[k, 0] = 1.0 / variance
-            event = before[j]
-            for i in range(first[j], first[j + 1]):
-                n_event[k] += status[i] * weight[i]
-                if status[i] and regular:
-                    for b in range(width):
-                        column[b] = inverse[0, b]
-                    for a in range(1, width):
-                        shifted = x[i, a - 1] + zero[a]
-                        for b in range(width):
-                            column[b] += shifted * inverse[a, b]
-                    intercept = 0.0
-                    for b in range(width):
-                        by_event[event, b] = weight[i] * column[b]
-                        intercept += zero[b] * column[b]
-                    by_event[event, 0] = weight[i] * intercept
-                event += status[i]
+            for a in range(width):
+                for b in range(a + 1):
+                    work[a, b, used] = sums[a, b] + errors[a, b]
+                floor[a, used] = ALIASED * (work[a, a, used] + ALIASED * peak[a])
+            slots[used] = j
+            used += 1
+            if used == lanes or k == 0:
+                regular = _invert(work, floor)
+                rows = (x, status, weight, first, before)
+                _solve(*rows, slots[:used], k + used - 1, regular, work, zero, n_event, by_event, precision)
+                used = 0
         if entering is not None:
-            for i in entering[0][entering[1][j] : entering[1][j + 1]]:
+            for place in range(entering[1][j], entering[1][j + 1]):
+                i = entering[0][place]
                 for a in range(1, width):
                     z[a] = x[i, a - 1] + zero[a]
                 _add(z, -weight[i], sums, errors)
 
 
 @kernel
+def _solve(
+    x: Floats,
+    status: Ints,
+    weight: Floats,
+    first: Ints,
+    before: Ints,
+    slots: Ints,
+    last: int,
+    regular: Bools,
+    inverse: Floats,
+    zero: Floats,
+    n_event: Floats,
+    by_event: Floats,
+    precision: Floats,
+) -> None:
+    """The results at some slots, which are the event times from the `last` down. Each has a lane of `inverse`."""
+    width, lanes = len(zero), inverse.shape[2]
+    at_zero, column = np.zeros(lanes), np.empty(width)  # the intercept's variance is that of the fit at x = 0
+    for a in range(width):
+        for b in range(width):
+            line, product = inverse[a, b], zero[a] * zero[b]
+            for lane in range(lanes):
+                at_zero[lane] += product * line[lane]
+    for lane in range(len(slots)):
+        j, k = slots[lane], last - lane
+        if regular[lane]:
+            precision[k, 0] = 1.0 / at_zero[lane]
+            for a in range(1, width):
+                precision[k, a] = 1.0 / inverse[a, a, lane]
+        event = before[j]
+        for i in range(first[j], first[j + 1]):
+            n_event[k] += status[i] * weight[i]
+            if status[i] and regular[lane]:
+                for a in range(1, width):
+                    column[a] = x[i, a - 1] + zero[a]
+                intercept = 0.0
+                for b in range(width):
+                    step = inverse[b, 0, lane]
+                    for a in range(1, width):
+                        step += column[a] * inverse[b, a, lane]
+                    by_event[event, b] = weight[i] * step
+                    intercept += zero[b] * step
+                by_event[event, 0] = weight[i] * intercept
+            event += status[i]
+
+
+@kernel
 def _add(z: Floats, weight: float, sums: Floats, errors: Floats) -> None:
     for a in range(len(z)):
         wz = weight * z[a]
-        for b in range(len(z)):
+        for b in range(a + 1):
             sums[a, b], errors[a, b] = add_exactly(sums[a, b], errors[a, b], wz * z[b])
 
 
 @kernel
-def _invert(sums: Floats, errors: Floats, peak: Floats, pivot_row: Floats, work: Floats) -> bool:
-    """Put the inverse in `work`, by the sweep operator. False if the matrix is singular."""
-    width = len(sums)
-    for a in range(width):
-        for b in range(width):
-            work[a, b] = sums[a, b] + errors[a, b]
+def _invert(work: Floats, floor: Floats) -> Bools:
+    """Invert in place, by the sweep operator, the symmetric matrices whose lower halves are in the lanes of `work`.
+
+    The lanes move together, which the processor does several at a time. False marks a matrix that is singular.
+    """
+    width, lanes = floor.shape
+    regular, unit = np.ones(lanes, np.bool_), np.empty(lanes)
+    pivots, scaled = np.empty((width, lanes)), np.empty((width, lanes))
     for k in range(width):
-        pivot = work[k, k]
-        if not pivot > ALIASED * (sums[k, k] + errors[k, k] + ALIASED * peak[k]):
-            return False
-        unit = 1.0 / pivot
-        for b in range(width):
-            pivot_row[b] = work[k, b] * unit
+        for lane in range(lanes):
+            regular[lane] &= work[k, k, lane] > floor[k, lane]
+            unit[lane] = 1.0 / work[k, k, lane]
         for a in range(width):
-            factor = work[a, k]
-            for b in range(width):
-                work[a, b] -= factor * pivot_row[b]
-        for b in range(width):
-            work[k, b] = work[b, k] = pivot_row[b]
-        work[k, k] = -unit
+            for lane in range(lanes):
+                pivots[a, lane] = work[max(a, k), min(a, k), lane]
+                scaled[a, lane] = pivots[a, lane] * unit[lane]
+        for a in range(width):
+            for b in range(a + 1):
+                for lane in range(lanes):
+                    work[a, b, lane] -= pivots[a, lane] * scaled[b, lane]
+        for a in range(width):
+            for lane in range(lanes):
+                work[max(a, k), min(a, k), lane] = -unit[lane] if a == k else scaled[a, lane]
     for a in range(width):
-        for b in range(width):
-            work[a, b] = -work[a, b]
-    return True
+        for b in range(a + 1):
+            for lane in range(lanes):
+                work[a, b, lane] = -work[a, b, lane]
+            for lane in range(lanes):
+                work[b, a, lane] = work[a, b, lane]
+    return regular
 
 
 @kernel

@@ -6,11 +6,12 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.linalg import RUN, add_products
 from tausurv.models.newton import Point, Solution, maximize
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
 
-_BLOCK = 256  # rows of a buffer whose cross-product goes to BLAS
+_AHEAD = 128  # rows that are fetched together before they leave the risk set, so that their cache misses overlap
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class PartialLikelihood:
         hazard, between, gross, score = np.zeros((len(sets.time), 2)), np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
         logs = self._backward(risk, weight, hazard, between, None)
         risk *= self._exposure(hazard)
-        _second_moments(self.x, sets.status, weight, risk, score, gross)
+        second_moments(self.x, sets.status, weight, risk, score, gross)
         return Point(linear - logs, score, gross - between, gross.diagonal())
 
     def hazard(self, beta: Floats) -> Floats:
@@ -146,13 +147,6 @@ def row_products(x: Floats, beta: Floats, offset: Floats | None) -> Floats:
 
 
 @kernel
-def _flush(buffer: Floats, rows: int, total: Floats) -> int:
-    if rows and len(total):
-        total += np.dot(buffer[:rows].T, buffer[:rows])
-    return 0
-
-
-@kernel
 def _tied_terms(tied: int, share: float) -> tuple[float, float, float, float, float, float]:
     """Efron's means over k < d, with f = k/d and q = 1 / (1 − f × share), of: log q, q, fq, q², fq² and f²q²."""
     logs, product, q1, fq1, q2, fq2, ffq2, step = 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0 / tied
@@ -189,7 +183,9 @@ def _backward(
     """
     p = x.shape[1]
     s1, s1_error, e1 = np.zeros(p), np.zeros(p), np.zeros(p)
-    buffer, used, logs = np.empty((_BLOCK + 1, p)), 0, 0.0
+    lines, factor, used, logs, product = np.empty((p, RUN)), np.empty(RUN), 0, 0.0, 1.0
+    leaving, fetched = np.empty((_AHEAD, p + 1)), len(x)
+    entrants, entered = (first, first) if entering is None else entering
     for stratum in range(len(bounds) - 1):
         s0, s0_error, members = 0.0, 0.0, 0
         for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
@@ -222,22 +218,29 @@ def _backward(
                 log_q, q, fq, qq, fqq, ffqq = 0.0, 1.0, 0.0, 1.0, 0.0, 0.0
                 if efron and tied > 1:
                     log_q, q, fq, qq, fqq, ffqq = _tied_terms(tied, e0 * unit)
-                logs += d * (np.log(s0 + s0_error) - log_q)
+                if d == 1 and 1e-100 < unit < 1e100:  # a logarithm costs more than the rest of an untied event
+                    logs, product = logs - log_q, product * unit
+                    if not 1e-200 < product < 1e200:
+                        logs, product = logs - np.log(product), 1.0
+                else:
+                    logs += d * (np.log(s0 + s0_error) - log_q)
                 hazard[j, 0], hazard[j, 1] = d * q * unit, d * fq * unit
                 if hazard.shape[1] > 2:
                     hazard[j, 2] = d * qq * unit * unit
                 # The tied terms' x̄ x̄ᵀ add up to a matrix of rank two, which enters as two rows.
-                root, lean = np.sqrt(d * qq) * unit, fqq / qq
-                for k in range(p):
-                    buffer[used, k] = root * (s1[k] + s1_error[k] - lean * e1[k])
-                used += 1
-                if fq > 0:
-                    root = np.sqrt(d * max(ffqq - lean * fqq, 0.0)) * unit
+                if len(between):
+                    factor[used], lean = d * qq, fqq / qq if fq > 0 else 0.0
                     for k in range(p):
-                        buffer[used, k] = root * e1[k]
+                        lines[k, used] = unit * (s1[k] + s1_error[k] - lean * e1[k])
                     used += 1
-                if used >= _BLOCK:
-                    used = _flush(buffer, used, between)
+                    if fq > 0:
+                        factor[used] = d * max(ffqq - lean * fqq, 0.0)
+                        for k in range(p):
+                            lines[k, used] = unit * e1[k]
+                        used += 1
+                    if used >= RUN - 1:
+                        add_products(lines, factor[:used], between)
+                        used = 0
                 if means is not None:
                     for k in range(p):
                         whole, own = (s1[k] + s1_error[k]) * unit, e1[k] * unit
@@ -245,13 +248,28 @@ def _backward(
                         means[j, 1, k] = d * unit * (fqq * whole - ffqq * own)
                         means[j, 2, k] = q * whole - fq * own
             if entering is not None:
-                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
-                    members -= 1
-                    s0, s0_error = add_exactly(s0, s0_error, -risk[i])
+                for place in range(entered[j + 1] - 1, entered[j] - 1, -1):
+                    if place < fetched:
+                        fetched = max(place + 1 - _AHEAD, 0)
+                        _fetch(x, risk, entrants[fetched : place + 1], leaving)
+                    members, line = members - 1, place - fetched
+                    s0, s0_error = add_exactly(s0, s0_error, -leaving[line, p])
                     for k in range(p):
-                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], -(risk[i] * x[i, k]))
-    _flush(buffer, used, between)
-    return logs
+                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], -leaving[line, k])
+    if used:
+        add_products(lines, factor[:used], between)
+    return logs - np.log(product)
+
+
+@kernel
+def _fetch(x: Floats, risk: Floats, rows: Ints, terms: Floats) -> None:
+    """Some rows' risk × x, and then their risk."""
+    p = x.shape[1]
+    for line in range(len(rows)):
+        i = rows[line]
+        terms[line, p] = risk[i]
+        for k in range(p):
+            terms[line, k] = risk[i] * x[i, k]
 
 
 @kernel
@@ -268,20 +286,24 @@ def _exposure(status: Ints, first: Ints, bounds: Ints, entry: Ints | None, hazar
 
 
 @kernel
-def _second_moments(
+def second_moments(
     x: Floats, status: Ints, weight: Floats | None, expected: Floats, score: Floats, gross: Floats
 ) -> None:
     """The score Σ (observed − expected) x, and Σ expected x xᵀ."""
-    buffer, used = np.empty((_BLOCK, x.shape[1])), 0
-    for i in range(len(x)):
-        residual, root = status[i] * (1.0 if weight is None else weight[i]) - expected[i], np.sqrt(expected[i])
+    lines, residual = np.empty((x.shape[1], RUN)), np.empty(RUN)
+    for begin in range(0, len(x), RUN):
+        size = min(RUN, len(x) - begin)
+        for i in range(size):
+            residual[i] = status[begin + i] * (1.0 if weight is None else weight[begin + i]) - expected[begin + i]
+        for tile in range(0, size, 64):
+            rows = x[begin + tile : begin + min(tile + 64, size)]
+            for k in range(x.shape[1]):
+                line = lines[k, tile:]
+                for i in range(len(rows)):
+                    line[i] = rows[i, k]
         for k in range(x.shape[1]):
-            score[k] += residual * x[i, k]
-            buffer[used, k] = root * x[i, k]
-        used += 1
-        if used == _BLOCK:
-            used = _flush(buffer, used, gross)
-    _flush(buffer, used, gross)
+            score[k] += np.dot(residual[:size], lines[k, :size])
+        add_products(lines, expected[begin : begin + size], gross)
 
 
 @kernel

@@ -13,10 +13,10 @@ import numpy as np
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.models.newton import Point
+from tausurv.models.partial_likelihood import second_moments
 from tausurv.risksets import RiskSets
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
-_BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,11 +108,9 @@ class PseudoLikelihood:
 
 
 def _cross_product(x: Floats, weight: Floats) -> Floats:
-    """Xᵀ diag(w) X, in cache-sized blocks."""
-    step, total = max(_BLOCK_CELLS // x.shape[1], 256), np.zeros((x.shape[1], x.shape[1]))
-    for begin in range(0, len(x), step):
-        block = x[begin : begin + step] * np.sqrt(weight[begin : begin + step, None])
-        total += block.T @ block
+    """Xᵀ diag(w) X."""
+    total = np.zeros((x.shape[1], x.shape[1]))
+    second_moments(x, np.zeros(len(x), np.int8), None, weight, np.zeros(len(total)), total)
     return total
 
 
