@@ -50,7 +50,7 @@ class ComparedModel(Record):
     unscored: str = ""
     """Why there are no scores."""
     score_cases: list[str] = Field(default_factory=list)
-    """The cases that check the scores against R: one for each fold, or none."""
+    """The cases that check the scores against R, in every fold. There may be none."""
     local: list[Value] = Field(default_factory=list)
     """R_E between each two of the breaks."""
     curve: list[Double] = Field(default_factory=list)

@@ -25,7 +25,7 @@ def test_pbc(cli):
     assert {each.case for study in (death, competing) for each in study.estimands.estimands} <= passed
     for model in death.models.models:
         assert {model.case, *model.score_cases} <= passed
-        assert len(model.score_cases) == (0 if model.name == "aalen_additive" else 5)
+        assert len(model.score_cases) == (25 if model.name == "aalen_additive" else 5)
     incidence, naive, specific, _ = competing.estimands.estimands[:4]
     assert all(a.estimate < b.estimate for a, b in zip(incidence.arms, naive.arms, strict=True))
     assert specific.contrasts[0].estimate == pytest.approx(death.estimands.estimands[1].contrasts[0].estimate, rel=1e-3)

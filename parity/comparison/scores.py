@@ -12,7 +12,8 @@ from parity.analysis import Analysis
 from parity.comparison.checks import estimate
 from parity.comparison.splits import Split
 from parity.comparison.study import family_of, whole_right_side
-from parity.methods.compare_models import EXTRAS, MODELS
+from parity.method import method_named
+from parity.methods.compare_models import MODELS
 from reports.comparison import Value
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
@@ -24,6 +25,7 @@ _BRIER_TIMES = 40
 _MOST_PERIODS, _EVENTS_A_PERIOD = 8, 20
 _MOST_COX_ROWS_IN_R = 9_000
 """R holds a Cox model's whole curve for every row that is scored."""
+_MOST_ROWS_SCORE_BY_SCORE = 1_000
 
 Fold = dict[str, Score]
 
@@ -87,25 +89,42 @@ class Scoring:
         return value if tested else value.model_copy(update={"p_value": np.nan})
 
     def checks(self, analysis: Analysis, n: int) -> Iterator[Analysis]:
-        """The same scores as analyses that R can check, one for each fold, or none where it cannot."""
-        family = family_of(analysis)
-        if family not in MODELS or analysis.delayed or (family == "cox" and n > _MOST_COX_ROWS_IN_R):
-            return
-        if analysis.options.get("stopping", "full") != "full":
-            return
-        options = {key: value for key, value in analysis.options.items() if key in EXTRAS}
-        options |= {"models": [family], "times": self.times} | ({"horizon": self.horizon} if self.horizon else {})
+        """The same scores as analyses that R can check, for each fold, or none where it would take too long."""
         formula = f"{deparse(analysis.tree.response)} ~ {whole_right_side(analysis)}"
         column = "held_out" + "_" * max(len(str(name)) * str(name).startswith("held_out") for name in analysis.data)
         for number, held in enumerate(self.split.held_out, 1):
-            yield replace(
-                analysis,
-                id=f"{analysis.id}: scores" + f", fold {number}" * (len(self.split.held_out) > 1),
-                method="compare_models",
-                formula=formula,
-                data=analysis.data if held is None else analysis.data.assign(**{column: held}),
-                options=options if held is None else options | {"holdout": column},
-            )
+            data = analysis.data if held is None else analysis.data.assign(**{column: held})
+            for label, (method, own) in self._methods(analysis, n).items():
+                taken = method_named(method).defaults.keys() & {"ties", "dist", "weights", "cluster", "id"}
+                options = {key: value for key, value in analysis.options.items() if key in taken}
+                options |= {key: value for key, value in own.items() if value is not None}
+                yield replace(
+                    analysis,
+                    id=f"{analysis.id}: {label}" + f", fold {number}" * (len(self.split.held_out) > 1),
+                    method=method,
+                    formula=formula,
+                    data=data,
+                    options=options if held is None else options | {"holdout": column},
+                )
+
+    def _methods(self, analysis: Analysis, n: int) -> dict[str, tuple[str, dict[str, Any]]]:
+        """R gives most models' scores from one fit. The rest take a fit for each score."""
+        family, limit, model = family_of(analysis), {"horizon": self.horizon}, {"model": analysis.method}
+        if analysis.options.get("stopping", "full") != "full" or "nmin" in analysis.options:
+            return {}
+        if family in MODELS and not analysis.delayed:
+            together = {"scores": ("compare_models", {"models": [family], "times": self.times} | limit)}
+            return {} if family == "cox" and n > _MOST_COX_ROWS_IN_R else together
+        ranking = {
+            "harrell_c": ("concordance", model),
+            "r_e": ("explained_variation", model | {"variance": "jackknife"}),
+        }
+        from_zero: dict[str, tuple[str, dict[str, Any]]] = {
+            "uno_c": ("concordance", model | limit | {"weighting": "uno"}),
+            "brier": ("brier", model | {"times": self.times}),
+            "mae": ("time_error", model | limit),
+        }
+        return {} if n > _MOST_ROWS_SCORE_BY_SCORE else ranking | ({} if analysis.delayed else from_zero)
 
 
 def scoring(
