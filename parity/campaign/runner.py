@@ -9,7 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
 
-from parity.campaign.conditioning import RULES
+from parity.campaign.draws.parts import RULES
 from parity.campaign.trial import BOTH_REFUSE, OUTCOMES, Job, Trial, describe, not_run, symptom, trial
 from parity.errors import ReferenceUnavailableError
 from parity.run import Progress, conclude, quiet

@@ -12,7 +12,6 @@ from pydantic import Field
 import parity
 import tausurv
 from parity.analysis import Analysis
-from parity.campaign.conditioning import set_aside
 from parity.campaign.draws import DRAWINGS, draw
 from parity.campaign.shrink import as_files, shrink, through_files
 from parity.cases import judge
@@ -106,7 +105,7 @@ def symptom(case: Case) -> str:
 def _check(analysis: Analysis, job: Job, self_test: SelfTest | None = None) -> Case | str:
     """The judged case, or the rule that sets it aside. No rule excuses a crash."""
     method = method_named(analysis.method)
-    rule = set_aside(analysis, DRAWINGS[analysis.method].models(analysis.options))
+    rule = DRAWINGS[analysis.method].rule(analysis)
     ours = method.run(analysis)
     if rule and not ours.crashed:
         return rule

@@ -19,7 +19,8 @@ curve_tables <- function(values, before = 1) {
 survival_tables <- function(estimate, std_err) {
   limit <- function(side) suppressWarnings(normal_limit(estimate, std_err, side, {{ conf_type }}, {{ conf_level }}))
   values <- data.frame(estimate, std_err, lower = limit(-1), upper = limit(1))
-  points <- function(p) c(t(quantile(modifyList(km, list(surv = p)), {{ probs }}, conf.int = FALSE)))
+  # quantile() allows for rounding error only if the curve reaches some probability, so it also gets 0.
+  points <- function(p) c(t(rbind(quantile(modifyList(km, list(surv = p)), c(0, {{ probs }}), conf.int = FALSE))[, -1]))
   limits <- if ({{ conf_type }} == "none") list(lower = NA, upper = NA) else lapply(values[c("lower", "upper")], points)
   quantiles <- data.frame(group = rep(levels(groups), each = length({{ probs }})), prob = {{ probs }}, estimate = points(estimate), limits)
   c(curve_tables(values, c(1, 0, rep(if ({{ conf_type }} == "none") NA else 1, 2))), list(quantile = quantiles))

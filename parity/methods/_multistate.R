@@ -2,7 +2,7 @@ stopifnot(packageVersion("survival") >= "3.8")  # 3.5-8 lays out the multi-state
 groups <- groups_of(formula, frame)
 starts <- if (ncol(y) == 3) y[, 1] else rep(-Inf, nrow(y))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
-if (!any(status * w > 0)) stop("no event has weight")
+if (!any(status * w > 0)) stop("Not run in R: no event has weight")
 subject <- if (is.null(frame[["(id)"]])) seq_len(nrow(y)) else frame[["(id)"]]
 unit <- c(frame[startsWith(names(frame), "cluster(") | names(frame) == "(cluster)"], list(subject))[[1]]
 istate <- if (is.null(frame[["(istate)"]])) factor(rep("(s0)", nrow(y))) else factor(frame[["(istate)"]])
@@ -62,11 +62,12 @@ with_limits <- function(p, se, lower = NULL, upper = NULL) {
   data.frame(estimate = p, std_err = se, lower = side(lower, -1), upper = side(upper, 1))
 }
 
+#% include "_beyond.R"
 time_in <- function(states, unsettled, tau) {
   last <- tapply(ends * (w > 0), groups, max)
   open <- vapply(seq_along(last), function(g) sum(multi$pstate[max(slots(multi, g)), unsettled]) > 1e-15, NA)
   if (is.null(tau)) tau <- min(last[open], max(last))
-  if (any(max(tau) > last[open]) || min(tau) < multi$t0) stop("tau is outside the follow-up")
+  if (any(beyond(max(tau), last[open])) || min(tau) < multi$t0) stop("Not run in R: tau is outside the follow-up")
   fit <- refit(tau)  # summary() would interpolate the standard error at a tau that is not in the table
   means <- lapply(tau, function(t) summary(fit, rmean = t)$table)
   by_group(states, function(k, g) {

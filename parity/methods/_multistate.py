@@ -16,10 +16,15 @@ LIMIT = Quantity(CLOSED_FORM, column("estimate"), "derived")
 
 
 def state_tables(title: str, settings: Settings, key: str, basis: Basis = "r") -> dict[str, Table]:
-    """`basis` is that of the standard errors. At requested times, the script counts those at risk from the rows."""
+    """`basis` is that of the standard errors. At requested times, the script counts those at risk from the rows.
+
+    With weights, the script clears rounding error from the counts, and takes out events of weight 0.
+    """
     limit = replace(LIMIT, basis="definition") if basis == "definition" else LIMIT
     values = {"estimate": Quantity(CLOSED_FORM), "std_err": Quantity(CLOSED_FORM, basis=basis)}
     tables = curve_tables(title, settings, values | {"lower": limit, "upper": limit}, key)
+    weighted = bool(settings["weights"])
+    tables["curve"] = replace(tables["curve"], recomputed=lambda theirs: weighted or _certain(theirs["curve"]))
     if "at" in tables:
         quantities = {
             name: replace(each, basis="definition" if name == "n_risk" or each.basis == "definition" else "derived")
@@ -29,12 +34,20 @@ def state_tables(title: str, settings: Settings, key: str, basis: Basis = "r") -
     return tables
 
 
+def _certain(curve: Columns) -> bool:
+    """Whether some estimate has moved and yet has no variance. The script clears the rounding error that R leaves."""
+    return bool(((curve["n_event"] > 0) & (curve["std_err"] == 0)).any())
+
+
 def time_table(key: str) -> Table:
-    """Restricted mean times in states."""
+    """Restricted mean times in states. R gets a further row at the horizon, so they count as derived."""
 
     def horizon_if_zero(table: Columns) -> Any:
         # The influences of a time that is certain cancel, and leave rounding error of the horizon's size.
         return np.where(table["std_err"] < 1e-14 * np.abs(table["tau"]), np.abs(table["tau"]), 0.0)
 
-    values = {"estimate": Quantity(CLOSED_FORM), "std_err": Quantity(CLOSED_FORM, horizon_if_zero)}
+    values = {
+        "estimate": Quantity(CLOSED_FORM, basis="derived"),
+        "std_err": Quantity(CLOSED_FORM, horizon_if_zero, "derived"),
+    }
     return Table(("group", key, "tau"), values | {"lower": LIMIT, "upper": LIMIT}, show=True)

@@ -5,7 +5,7 @@ response <- function(time, time2, event) {
   if (missing(time2)) Surv(time, as_states(event)) else Surv(time, time2, as_states(event))
 }
 as_states <- function(event) {
-  if (is.character(event)) stop("the status is text")
+  if (is.character(event)) stop("Not run in R: the status is text")
   codes <- levels(factor(event))
   censored <- if (is.logical(event)) "FALSE" else if (anyNA(suppressWarnings(as.numeric(codes)))) codes[1] else "0"
   factor(event, union(censored, codes))
@@ -17,4 +17,4 @@ y <- aeqSurv(model.response(frame))
 causes <- attr(y, "states")
 ends <- y[, ncol(y) - 1]
 status <- y[, "status"]
-if (!any(status > 0)) stop("there are no events")
+if (!any(status > 0)) stop("Not run in R: there are no events")

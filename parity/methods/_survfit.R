@@ -2,6 +2,9 @@ frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }}{% if "clu
 groups <- groups_of(formula, frame)
 y <- aeqSurv(model.response(frame))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
+#% if weights
+if (all(w == 0)) stop("Not run in R: every weight is 0")
+#% endif
 limit <- function(x, n) if (is.null(x)) rep(NA, n) else c(t(x))
 #% if probs is defined
 probs <- {{ probs }}
@@ -16,7 +19,7 @@ read <- function(fit, labels) {
   tables$at <- life_table(summary(fit, times = sort(unique({{ times }})), extend = TRUE, rmean = "none"))
 #% endif
 #% if probs is defined
-  q <- quantile(fit, probs)
+  q <- quietly(quantile(fit, probs))
   if (!is.list(q)) q <- list(quantile = q)
   size <- length(q$quantile)
   tables$quantile <- data.frame(group = rep(labels, each = length(probs)), prob = probs, estimate = c(t(q$quantile)),
@@ -35,14 +38,14 @@ result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
   call <- fit$call
   call[c("formula", "data", "weights", "id", "robust")] <- list(y[groups == g] ~ 1, quote(own), quote(w), quote(subject), robust)
   call$cluster <- if (robust) quote(unit)
-  fit <- eval(call)
+  fit <- quietly(eval(call))
 #% if weights
   # With id, the robust variance can go wrong in weighted clusters (known difference weighted-clusters). So it
   # is taken from the same call without id, and also compared as it is.
   with_id <- read(mend(fit), g)$curve[c("group", "time", "std_err")]
   if (robust) {
     call$id <- NULL
-    without <- eval(call)
+    without <- quietly(eval(call))
     parts <- intersect(c("std.err", "std.chaz", "lower", "upper"), names(fit))
     fit[parts] <- lapply(unclass(without)[parts], `[`, match(fit$time, without$time))
   }

@@ -11,6 +11,7 @@ from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Settings
 from parity.methods._curves import curve_tables, read_curve
+from parity.methods._refusals import NO_INFORMATION
 from parity.quantities import Columns, Output, Quantity, Table
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
@@ -98,6 +99,8 @@ def agrees_but_for(ours: Output, theirs: Output, excused: Callable[[Columns, Col
     groups: set[str] = set()
     for name in (name for name in ("curve", "at", "quantile") if name in ours.tables):
         a, b = ours.tables[name], theirs.tables[name]
+        if len(a["group"]) != len(b["group"]):
+            return False
         floor = {key: CLOSED_FORM * np.nan_to_num(b["estimate"]) * (key in ("lower", "upper")) for key in VALUES}
         differs = ~np.all([np.isclose(a[k], b[k], CLOSED_FORM, floor[k], True) for k in VALUES if k in a], axis=0)
         if not (np.isin(a["group"], list(groups)) if name == "quantile" else excused(a, b))[differs].all():
@@ -171,7 +174,33 @@ def _has_residue_with_id(analysis: Analysis, ours: Output, theirs: Output) -> bo
     return bool((np.isclose(a, b, CLOSED_FORM, 0, True) | residue).all())
 
 
+def _stops_short(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """R lacks only quantiles at which its own curve ends, short of every probability by no more than rounding."""
+    a, b, curve = ours.tables["quantile"], theirs.tables["quantile"], theirs.tables["curve"]
+    differs = ~np.isclose(a["estimate"], b["estimate"], CLOSED_FORM, 0, True)
+    survival = np.exp(-curve["estimate"]) if analysis.method == "nelson_aalen" else curve["estimate"]
+    short = b["prob"].min() - np.array([1 - survival[curve["group"] == group].min() for group in b["group"]])
+    as_described = np.isnan(b["estimate"]) & (b["prob"] == b["prob"].min()) & (short > 0) & (short < 1e-14)
+    return bool(as_described[differs].all())
+
+
+STOPS_SHORT = Known(
+    KnownDifference(
+        id="quantile-at-the-end",
+        title="Whether R finds a quantile can depend on which others are asked for",
+        condition="A curve that ends exactly at the smallest of the probabilities, as at 0.5 for the median alone.",
+        cause="quantile.survfit allows for rounding error, except in a first test of whether the curve reaches any of "
+        "the probabilities. Where the product ends 1e-16 short, it returns a missing value.",
+        proof="R's own curve ends within 1e-14 of the probability. With a smaller probability beside it, R gives "
+        "tausurv's quantile.",
+    ),
+    ("quantile.estimate",),
+    _stops_short,
+)
+
 KNOWN = (
+    NO_INFORMATION,
+    STOPS_SHORT,
     LATER_ENTRANTS,
     LOST_EVENTS,
     WEIGHTED_CLUSTERS,

@@ -5,10 +5,10 @@ jackknife <- clustered || {{ weights is not none or id is not none }}
 #% else
 jackknife <- {{ variance == "jackknife" }}
 #% endif
-if (jackknife && ncol(y) == 3 && !clustered && is.null(frame[["(id)"]])) stop("(start, stop] rows need id")
+if (jackknife && ncol(y) == 3 && !clustered && is.null(frame[["(id)"]])) stop("Not run in R: (start, stop] rows need id")
 #% include "_multistate.R"
-if (any(multi$n.risk[, -1] > 0)) stop("follow-up goes on after an event")
-if (!jackknife && (clustered || any(w != floor(w)))) stop("cuminc has neither clusters nor weights")
+if (any(multi$n.risk[, -1] > 0)) stop("Not run in R: follow-up goes on after an event")
+if (!jackknife && (clustered || any(w != floor(w)))) stop("Not run in R: cuminc has neither clusters nor weights")
 if (!jackknife && ncol(y) == 2) {
   copies <- rep(seq_along(w), w)
   fit <- cmprsk::cuminc(ends[copies], status[copies], as.integer(groups)[copies])

@@ -9,6 +9,7 @@ from parity.analysis import Analysis
 from parity.method import Method, Settings
 from parity.methods._curves import grouped, read_curve
 from parity.methods._multistate import EXTRAS, state_tables, time_table
+from parity.methods._refusals import NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS
 from parity.quantities import Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from tausurv.curves.aalen_johansen import AalenJohansen
@@ -32,4 +33,6 @@ def read(fit: AalenJohansen, settings: Settings) -> dict[str, Any]:
     return read_curve(fit, settings) | {"versus": grouped(versus), "time_lost": grouped(fit.time_lost(settings["tau"]))}
 
 
-METHOD = Method(ts.aalen_johansen, "Aalen-Johansen", declare, read, EXTRAS)
+METHOD = Method(
+    ts.aalen_johansen, "Aalen-Johansen", declare, read, EXTRAS, known=(NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS)
+)

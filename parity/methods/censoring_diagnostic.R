@@ -1,5 +1,5 @@
 #% include "_censoring_model.R"
-if (!censored) stop("no row is censored")
+if (!censored) stop("Not run in R: no row is censored")
 y <- reversed(y)
 #% include "_censoring.R"
 result <- survival_tables(km$surv, km$surv * km$std.err)

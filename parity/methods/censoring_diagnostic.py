@@ -8,6 +8,8 @@ from parity.method import Method, Settings
 from parity.methods._censoring import EXTRAS, survival_tables
 from parity.methods._cox import fit_tables, no_maximum, read_fit
 from parity.methods._curves import grouped, read_curve
+from parity.methods._refusals import NO_INFORMATION
+from parity.methods._regression import DEGENERATE
 from parity.quantities import Table
 from tausurv.sensitivity.censoring_diagnostic import CensoringDiagnostic
 
@@ -22,6 +24,5 @@ def read(fit: CensoringDiagnostic, settings: Settings) -> dict[str, Any]:
     )
 
 
-METHOD = Method(
-    ts.censoring_diagnostic, "Censoring diagnostic", declare, read, EXTRAS, known=(no_maximum(fit_tables()),)
-)
+KNOWN = (NO_INFORMATION, DEGENERATE, no_maximum(fit_tables()))
+METHOD = Method(ts.censoring_diagnostic, "Censoring diagnostic", declare, read, EXTRAS, known=KNOWN)

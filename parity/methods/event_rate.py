@@ -10,6 +10,7 @@ from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._common import ROWS, rows
 from parity.methods._curves import grouped
+from parity.methods._refusals import NO_INFORMATION, UNSUITED_ROWS
 from parity.quantities import Output, Quantity, Table
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
@@ -53,4 +54,4 @@ COUNTED_TWICE = Known(
     _counts_twice,
 )
 
-METHOD = Method(ts.event_rate, "Event rates", declare, read, known=(COUNTED_TWICE,))
+METHOD = Method(ts.event_rate, "Event rates", declare, read, known=(NO_INFORMATION, UNSUITED_ROWS, COUNTED_TWICE))

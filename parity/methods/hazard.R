@@ -32,14 +32,17 @@ smooth <- function(group) {
   grid <- seq(begin, end, length.out = {{ points }})
 
   # muhaz has no standard error, so this is the definition, on survfit's steps.
+  steps <- diff(c(0, fit$cumhaz))
+  spread <- diff(c(0, fit$std.chaz^2))
   sums <- sapply(grid, function(t) {
     left <- {{ boundary != "none" }} && t - b < begin
     right <- {{ boundary == "both" }} && !left && t + b > end
     q <- (if (left) t - begin else if (right) end - t else b) / b
     x <- (if (right) -1 else 1) * (t - fit$time) / b
     inside <- fit$time >= (if (left) begin else t - b) & fit$time <= (if (right) end else t + b)
-    k <- inside * 12 / (1 + q)^4 * (1 + x) * (x * (1 - 2 * q) + (3 * q^2 - 2 * q + 1) / 2) / b
-    c(sum(k * diff(c(0, fit$cumhaz))), sum(k^2 * diff(c(0, fit$std.chaz^2))))
+    shape <- inside * (1 + x) * (x * (1 - 2 * q) + (3 * q^2 - 2 * q + 1) / 2)
+    k <- 12 / (1 + q)^4 * shape / b
+    c(sum(k * steps), sum(k^2 * spread) * any(abs(shape[steps > 0]) > sqrt(.Machine$double.eps)))
   })
 #% if ties == "efron" and not analysis.delayed
   # muhaz takes tied rows in the order given, so events go before censorings, as in every other estimator. It would also
@@ -52,9 +55,10 @@ smooth <- function(group) {
 #% endif
   se <- sqrt(sums[2, ])
   centre <- pmax(estimate, se)
+  width <- ifelse(se > 0, z * se, NA)
   list(
     curve = data.frame(group, time = grid, estimate, std_err = se,
-                       lower = estimate * exp(-z * se / estimate), upper = centre * exp(z * se / centre)),
+                       lower = estimate * exp(-width / estimate), upper = centre * exp(width / centre)),
     settings = data.frame(group, bandwidth = b, min_time = begin, max_time = end)
   )
 }

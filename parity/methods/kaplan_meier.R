@@ -1,7 +1,8 @@
 formula <- {{ formula }}
 #% include "_cluster_term.R"
-fit <- {% if id and analysis.delayed %}suppressWarnings({% endif %}survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %},
-               conf.type = {{ conf_type }}, conf.int = {{ conf_level }}){% if id and analysis.delayed %}){% endif %}
+#% include "_quietly.R"
+fit <- {% if id and analysis.delayed %}suppressWarnings{% else %}quietly{% endif %}(survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %},
+               conf.type = {{ conf_type }}, conf.int = {{ conf_level }}))
 values <- function(s) {
   n <- length(s$time)
   list(estimate = s$surv, std_err = s$std.err, lower = limit(s$lower, n), upper = limit(s$upper, n))

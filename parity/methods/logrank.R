@@ -1,16 +1,13 @@
 formula <- {{ formula }}
-fit <- survdiff(formula, data = d, rho = {{ rho }})
-frame <- suppressWarnings(model.frame(formula, d))
+frame <- model.frame(formula, d)
 groups <- groups_of(formula, frame, with_strata = FALSE)
-observed <- rowSums(as.matrix(fit$obs))
-expected <- rowSums(as.matrix(fit$exp))
-df <- sum(expected > 0) - 1
 #% if gamma or weighting != "logrank"
-# survdiff does not have this weight, so from here on this is the test's definition, written out.
+# survdiff does not have this weight, so this is the test's definition, written out.
 y <- aeqSurv(model.response(frame))
+if (attr(y, "type") != "right" || nlevels(groups) < 2) stop("The test needs right-censored times in two groups or more.")
 layers <- frame[startsWith(names(frame), "strata(")]
 observed <- expected <- numeric(nlevels(groups))
-fit$var[] <- 0
+fit <- list(n = tabulate(groups), var = diag(0, nlevels(groups)))
 for (rows in split(seq_len(nrow(y)), if (length(layers)) strata(layers) else 1)) {
   time <- y[rows, "time"]
   failed <- y[rows, "status"] == 1
@@ -32,9 +29,15 @@ decomposed <- qr(fit$var)
 df <- decomposed$rank
 fit$chisq <- sum((observed - expected) * qr.coef(decomposed, observed - expected), na.rm = TRUE)
 fit$pvalue <- pchisq(fit$chisq, df, lower.tail = FALSE)
+#% else
+fit <- survdiff(formula, data = d, rho = {{ rho }})
+observed <- rowSums(as.matrix(fit$obs))
+expected <- rowSums(as.matrix(fit$exp))
+df <- sum(expected > 0) - 1
 #% endif
 # survdiff gives NaN without events, and rounding can hide a singular variance from it. Neither is a test.
-if (!any(model.response(frame)[, "status"] == 1) || qr(fit$var)$rank < sum(expected > 0) - 1) stop("The groups cannot be compared.")
+if (!any(model.response(frame)[, "status"] == 1)) stop("Not run in R: there are no events")
+if (qr(fit$var)$rank < sum(expected > 0) - 1) stop("Not run in R: the groups cannot be compared")
 list(
   test = list(statistic = fit$chisq, df = df, p_value = fit$pvalue),
   groups = list(group = levels(groups), n = fit$n, observed = observed, expected = expected),

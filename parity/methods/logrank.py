@@ -6,6 +6,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
 from parity.methods._common import ROWS, covariance, matrix_table, rows
+from parity.methods._refusals import NO_INFORMATION
 from parity.quantities import Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import Basis
@@ -38,4 +39,4 @@ def read(test: LogRank, settings: Settings) -> dict[str, Any]:
     }
 
 
-METHOD = Method(ts.logrank, "Log-rank test", declare, read)
+METHOD = Method(ts.logrank, "Log-rank test", declare, read, known=(NO_INFORMATION,))

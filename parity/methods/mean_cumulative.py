@@ -3,6 +3,7 @@
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
+from parity.methods._refusals import UNSUITED_ROWS
 from parity.methods._survfit import KNOWN, read_survival, survival_tables
 from parity.quantities import Quantity, Table, column
 from parity.tolerances import CLOSED_FORM
@@ -14,4 +15,6 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     return survival_tables("Mean number of events", analysis, settings, values)
 
 
-METHOD = Method(ts.mean_cumulative, "Mean cumulative count", declare, read_survival, {"times": None}, known=KNOWN)
+METHOD = Method(
+    ts.mean_cumulative, "Mean cumulative count", declare, read_survival, {"times": None}, known=(*KNOWN, UNSUITED_ROWS)
+)

@@ -1,5 +1,5 @@
 #% include "_states.R"
-if (ncol(y) == 3 && is.null(frame[["(id)"]])) stop("(start, stop] rows need id")
+if (ncol(y) == 3 && is.null(frame[["(id)"]])) stop("Not run in R: (start, stop] rows need id")
 #% include "_multistate.R"
 states <- multi$states
 current <- as.integer(own$istate)
@@ -9,7 +9,7 @@ from <- states[pair[1, ]]
 to <- states[pair[2, ]]
 #% if transitions is not none
 allowed <- matrix({{ transitions }}, 2)
-if (!all(paste(from, to, sep = "\r") %in% paste(allowed[1, ], allowed[2, ], sep = "\r"))) stop("a move is not listed")
+if (!all(paste(from, to, sep = "\r") %in% paste(allowed[1, ], allowed[2, ], sep = "\r"))) stop("Not run in R: a move is not listed")
 #% endif
 initial <- function(x, k, g) if (is.null(x)) 0 else matrix(x, ncol = length(states), byrow = !is.matrix(x))[g, k]
 # The standard error of the initial distribution, which is a weighted share of the rows then at risk.

@@ -11,6 +11,7 @@ from parity.method import Method, Settings
 from parity.methods._common import rows
 from parity.methods._curves import grouped
 from parity.methods._multistate import EXTRAS, state_tables, time_table
+from parity.methods._refusals import NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS
 from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
@@ -46,7 +47,11 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     )  # the script takes the logarithm of a probability, which may be near 1
     intensity = {name: each for name, each in tables["curve"].quantities.items() if name != "n_censor"}
     return tables | {
-        "intensity": Table(("group", "from", "to", "time"), intensity | {"lower": limit, "upper": limit}),
+        "intensity": Table(
+            ("group", "from", "to", "time"),
+            intensity | {"lower": limit, "upper": limit},
+            recomputed=tables["curve"].recomputed,
+        ),
         "transitions": Table(("from", "to"), {"n": Quantity()}, show=True),
         "start": Table((), {"start_time": Quantity(), "by_default": Quantity()}),
         "time_in_state": time_table("state"),
@@ -66,4 +71,11 @@ def read(fit: MultiState, settings: Settings) -> dict[str, Any]:
     return {name: grouped(table) for name, table in tables.items()} | others
 
 
-METHOD = Method(ts.multistate, "Multi-state", declare, read, EXTRAS, known=(LATE_START,))
+METHOD = Method(
+    ts.multistate,
+    "Multi-state",
+    declare,
+    read,
+    EXTRAS,
+    known=(NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS, LATE_START),
+)

@@ -1,7 +1,8 @@
 formula <- {{ formula }}
 #% include "_cluster_term.R"
-fit <- {% if id and analysis.delayed %}suppressWarnings({% endif %}survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %}, stype = 2, ctype = {{ 2 if ties == "efron" else 1 }},
-               conf.type = {{ conf_type }}, conf.int = {{ conf_level }}){% if id and analysis.delayed %}){% endif %}
+#% include "_quietly.R"
+fit <- {% if id and analysis.delayed %}suppressWarnings{% else %}quietly{% endif %}(survfit(formula, data = d{{ given("weights", "cluster", "id", "robust") }}{% if "cluster(" in formula %}, cluster = .cluster{% endif %}, stype = 2, ctype = {{ 2 if ties == "efron" else 1 }},
+               conf.type = {{ conf_type }}, conf.int = {{ conf_level }}))
 values <- function(s) {
   n <- length(s$time)
   list(estimate = s$cumhaz, std_err = s$std.chaz, lower = -log(limit(s$upper, n)), upper = -log(limit(s$lower, n)))

@@ -1,5 +1,6 @@
 """Nelson-Aalen against `survfit` with `stype = 2`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -97,4 +98,12 @@ WEIGHTLESS = Known(
     _divides_by_nobody,
 )
 
-METHOD = Method(ts.nelson_aalen, "Nelson-Aalen", declare, read, EXTRAS, known=(*KNOWN, ROBUST_LIMITS, WEIGHTLESS))
+
+def _divides_by_nobody_with_id(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    """The same, with the standard errors of R's call with id."""
+    curve = theirs.tables["curve"] | {"std_err": theirs.tables["with_id"]["std_err"]}
+    return _divides_by_nobody(analysis, ours, replace(theirs, tables=theirs.tables | {"curve": curve}))
+
+
+OWN = (ROBUST_LIMITS, WEIGHTLESS, Known(WEIGHTLESS.description, ("with_id.std_err",), _divides_by_nobody_with_id))
+METHOD = Method(ts.nelson_aalen, "Nelson-Aalen", declare, read, EXTRAS, known=(*KNOWN, *OWN))

@@ -3,10 +3,11 @@ frame <- model.frame(formula, d{{ given("weights", "cluster", "id") }})
 groups <- groups_of(formula, frame)
 y <- aeqSurv(model.response(frame))
 w <- if (is.null(model.weights(frame))) rep(1, nrow(y)) else model.weights(frame)
-if (min(y[, 1]) < 0) stop("The restricted mean counts from time 0.")
+if (min(y[, 1]) < 0) stop("Not run in R: rows start before time 0")
+if (all(w == 0)) stop("Not run in R: every weight is 0")
 #% include "_units.R"
 #% if robust and analysis.delayed
-if (!length(clusters) && is.null(frame[["(id)"]])) stop("A robust variance of (start, stop] rows needs id or cluster.")
+if (!length(clusters) && is.null(frame[["(id)"]])) stop("Not run in R: (start, stop] rows need id or cluster for a robust variance")
 #% endif
 # Discounting is a change of clock, so survfit's restricted mean serves for it too.
 #% if discount
@@ -16,12 +17,23 @@ clock <- identity
 #% endif
 members <- split(seq_len(nrow(y)), groups)
 fits <- lapply(members, function(i) survfit(y[i] ~ 1, weights = w[i], robust = FALSE, conf.type = "none", timefix = FALSE))
+#% if weights and analysis.delayed
+# survfit takes weights out of its sums again, and leaves rounding error where all at risk fail. The square root in
+# se(rmean) would magnify that to 1e-8.
+fits <- lapply(fits, function(fit) {
+  emptied <- fit$n.event > 0 & abs(fit$n.risk - fit$n.event) < 1e-13 * max(w)
+  fit$n.risk[emptied] <- fit$n.event[emptied]
+  fit$surv[cumsum(emptied) > 0] <- 0
+  fit
+})
+#% endif
 
-# survfit would carry a curve on past its data. That is refused here, as tausurv refuses it.
-ends <- sapply(fits, function(fit) max(0, fit$time[fit$n.risk > 0]))
+# survfit would carry a curve on past its data.
+ends <- sapply(members, function(i) max(0, y[i, ncol(y) - 1][w[i] > 0]))
 limit <- min(Inf, ends[sapply(fits, function(fit) min(fit$surv) > 0)])
 tau <- {% if tau is none %}min(limit, max(ends)){% else %}{{ tau }}{% endif %}
-if (max(tau) > limit + sqrt(.Machine$double.eps) * max(limit, 1)) stop("tau is past the follow-up of a group.")
+#% include "_beyond.R"
+if (beyond(max(tau), limit)) stop("Not run in R: tau is outside the follow-up")
 
 printed <- lapply(fits, function(fit) {
   fit <- survfit0(fit)

@@ -11,6 +11,7 @@ from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._common import ROWS, rows
 from parity.methods._curves import grouped
+from parity.methods._refusals import NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS
 from parity.quantities import Columns, Output, Quantity, Table, column, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import Basis, KnownDifference
@@ -23,7 +24,8 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
         return np.where(table["contrast"] == "difference", settings["value"] * table["tau"], 0.0)
 
     robust = _may_be_robust(analysis, settings)
-    basis: Basis = "derived" if settings["discount"] or settings["value"] != 1 else "r"
+    changed = settings["discount"] or settings["value"] != 1 or (settings["weights"] and analysis.delayed)
+    basis: Basis = "derived" if changed else "r"
     limit, derived = Quantity(CLOSED_FORM, column("estimate"), "derived"), Quantity(CLOSED_FORM, basis="derived")
     value, difference = Quantity(CLOSED_FORM, basis=basis), Quantity(CLOSED_FORM, cancelled, "derived")
     means = {"estimate": value, "std_err": derived if robust else value, "lower": limit, "upper": limit}
@@ -74,4 +76,10 @@ NOT_ROBUST = Known(
     _is_greenwood,
 )
 
-METHOD = Method(ts.rmst, "Restricted mean survival time", declare, read, known=(NOT_ROBUST,))
+METHOD = Method(
+    ts.rmst,
+    "Restricted mean survival time",
+    declare,
+    read,
+    known=(NO_INFORMATION, PAST_FOLLOW_UP, UNSUITED_ROWS, NOT_ROBUST),
+)

@@ -7,7 +7,8 @@ last <- tapply(km$time, index, max)
 open <- tapply(km$surv, index, min) > 0
 tau <- {{ tau }}
 if (is.null(tau)) tau <- min(last[open], max(last))
-if (tau < 0 || any(tau > last[open])) stop("tau is outside the follow-up")
+#% include "_beyond.R"
+if (tau < 0 || any(beyond(tau, last[open]))) stop("tau is outside the follow-up")
 area <- function(s, g) sum(c(1, s) * diff(pmin(c(0, km$time[index == g], tau), tau)))
 measure <- function(copula, g) {
   s <- graphic(g, copula)

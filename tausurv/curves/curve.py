@@ -49,10 +49,9 @@ class Curve(Result):
         asked = options.vector("times", times)
         grid, place = np.unique(asked, return_inverse=True)
         counts, bounds = self.counts, self.counts.bounds
-        groups = [(begin, counts.time[begin:end]) for begin, end in self._spans()]
-        upto = np.array([begin + np.searchsorted(time, grid, "right") for begin, time in groups])
+        upto = counts.upto(grid)
         if self.delayed is None:
-            following = np.array([begin + np.searchsorted(time, grid) for begin, time in groups])
+            following = counts.upto(np.nextafter(grid, -np.inf))
             n_risk = np.where(following < bounds[1:, None], counts.n_risk.take(following, mode="clip"), 0.0)
         else:
             n_risk = self.delayed.at_risk(grid)
@@ -65,7 +64,7 @@ class Curve(Result):
         std_err = np.where(begun, self.std_err[..., last], 0.0)
         before = np.nan if self.interval.conf_type == "none" else self.initial
         limits = (np.where(begun, limit, before) for limit in self._limits(estimate, std_err))
-        rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(groups))
+        rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(upto))
         return self._frame(rows, time, n_risk[:, place].ravel(), exits, estimate, std_err, *limits)
 
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Panels:
@@ -81,9 +80,6 @@ class Curve(Result):
     def _limits(self, estimate: Floats, std_err: Floats) -> tuple[Floats, Floats]:
         return self.interval.limits(estimate, std_err)
 
-    def _spans(self) -> list[tuple[int, int]]:
-        return spans(self.counts.bounds)
-
     def _group_column(self, rows: Any) -> dict[str, Any]:
         return group_column(self.groups, rows)
 
@@ -94,10 +90,11 @@ class Curve(Result):
         sizes = np.diff(bounds)
         if self.causes is None:
             return pd.DataFrame(self._group_column(sizes) | {k: v.flatten() for k, v in columns.items()}, copy=False)
-        shape, keys = (len(self.causes), len(time)), self._group_column(sizes * len(self.causes))
-        keys["cause"] = labels(np.tile(np.arange(shape[0]), len(sizes)).repeat(sizes.repeat(shape[0])), self.causes)
-        for name, column in columns.items():
-            keys[name] = np.concatenate(np.split(np.broadcast_to(column, shape), bounds[1:-1], axis=1), axis=None)
+        keys, runs = self._group_column(sizes * len(self.causes)), sizes.repeat(len(self.causes))
+        cause = np.tile(np.arange(len(self.causes)), len(sizes)).repeat(runs)
+        slot = np.arange(len(cause)) + (bounds[1:].repeat(len(self.causes)) - runs.cumsum()).repeat(runs)
+        keys["cause"], cell = labels(cause, self.causes), cause * len(time) + slot
+        keys |= {name: column.take(slot if column.ndim == 1 else cell) for name, column in columns.items()}
         return pd.DataFrame(keys, copy=False)
 
     def _heading(self) -> str:
@@ -120,9 +117,7 @@ class SurvivalCurve(Curve):
         survival, std_err = self._survival()
         curves = (survival, *self.interval.limits(survival, std_err))
         for name, curve in zip(("estimate", "lower", "upper"), curves, strict=True):
-            time, rule = self.counts.time, self.quantile_rule
-            parts = [step_quantiles(time[a:b], 1 - curve[a:b], probs, rule) for a, b in self._spans()]
-            columns[name] = np.concatenate(parts)
+            columns[name] = step_quantiles(self.counts, curve, probs, self.quantile_rule).ravel()
         if self.interval.conf_type == "none":
             columns["lower"] = columns["upper"] = np.nan
         return pd.DataFrame(columns)

@@ -15,11 +15,9 @@ from tausurv.core.kernels import kernel
 from tausurv.core.result import Result
 from tausurv.curves.curve import group_column
 from tausurv.data.frame import model_frame
-from tausurv.data.surv import Surv
+from tausurv.data.surv import Outcome, Surv
 
 MAX_CELLS = 1_000_000
-# A time that passes a break by no more than this share of it differs from it only by rounding.
-_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -95,7 +93,8 @@ def event_rate(
     origin = 0.0 if outcome.start is None else float(outcome.start.min())
     if not len(edges) or origin < edges[0]:
         edges = np.append(min(origin, 0.0), edges)
-    if len(edges) < 2 or outcome.time.max() > edges[-1] + _ROUNDING * abs(edges[-1]):
+    slack = overshoot(outcome)
+    if len(edges) < 2 or outcome.time.max() - edges[-1] > slack:
         edges = np.append(edges, np.inf)
     shape = (len(groups.levels) if groups else 1, len(edges) - 1)
     if shape[0] * shape[1] > MAX_CELLS:
@@ -105,7 +104,8 @@ def event_rate(
 
     size, n_event, person_time = np.zeros(shape), np.zeros(shape), np.zeros(shape)
     group = groups.values.astype(np.int64, copy=False) if groups else np.zeros(frame.n, np.int64)
-    _tabulate(outcome.start, outcome.time, outcome.status, frame.weights, group, edges, size, n_event, person_time)
+    rows = (outcome.start, outcome.time, outcome.status, frame.weights, group)
+    _tabulate(*rows, edges, slack, size, n_event, person_time)
     return EventRate(
         **frame.about(),
         assumptions=(
@@ -123,6 +123,24 @@ def event_rate(
     )
 
 
+def overshoot(outcome: Outcome) -> float:
+    """A row that passes a break by no more than this ends at it. As in pyears, it is 1e-8 of the shortest follow-up."""
+    length = outcome.time if outcome.start is None else outcome.time - outcome.start
+    shortest = length.min() or length.min(where=length > 0, initial=length.max())
+    return 1e-8 * float(shortest)
+
+
+@kernel
+def _interval(inner: Floats, time: float, slack: float) -> int:
+    """How many of these increasing edges the time passes by more than `slack`. The search has no branch."""
+    low, size = 0, len(inner) + 1
+    while size > 1:
+        half = size >> 1
+        low += half * (time - inner[np.uint64(low + half - 1)] > slack)
+        size -= half
+    return low
+
+
 @kernel
 def _tabulate(
     start: Floats | None,
@@ -131,25 +149,27 @@ def _tabulate(
     weight: Floats | None,
     group: Ints,
     edges: Floats,
+    slack: float,
     size: Floats,
     n_event: Floats,
     person_time: Floats,
 ) -> None:
     # A row adds its own time to its first and last intervals. Those in between get it from a running count.
     rows, crossing = np.zeros_like(size), np.zeros_like(size)
-    closes, opens = edges[1:-1] + _ROUNDING * np.abs(edges[1:-1]), edges[1:-1] - _ROUNDING * np.abs(edges[1:-1])
+    inner, at_or_past = edges[1:-1], -5e-324
     for i in range(len(stop)):
         g, w, begin = group[i], 1.0 if weight is None else weight[i], 0.0 if start is None else start[i]
-        first = np.searchsorted(opens, begin, side="right")
-        last = max(np.searchsorted(closes, stop[i]), first)
+        first = _interval(inner, begin, at_or_past)
+        last = max(_interval(inner, stop[i], slack), first)
+        end = min(stop[i], edges[last + 1])
         size[g, first] += stop[i] > begin
         rows[g, last] -= stop[i] > begin
         n_event[g, last] += w * status[i]
         if first == last:
-            person_time[g, last] += w * (stop[i] - begin)
+            person_time[g, last] += w * (end - begin)
         else:
             person_time[g, first] += w * (edges[first + 1] - begin)
-            person_time[g, last] += w * (stop[i] - edges[last])
+            person_time[g, last] += w * (end - edges[last])
             crossing[g, first + 1] += w
             crossing[g, last] -= w
     for g in range(len(size)):

@@ -59,7 +59,7 @@ def gray_test(response: str | Surv, data: Any = None, *, strata: Any = None, rho
         raise InputError("Every row is censored, so there is no incidence to compare.")
 
     sets, size = risk_sets(frame.outcome, frame.strata), len(groups.levels)
-    group, statistic = groups.values.astype(np.int8)[sets.order], np.full(len(causes), np.nan)
+    group, statistic = groups.values.astype(np.int8).take(sets.order), np.full(len(causes), np.nan)
     for k in range(len(causes)):
         score, vcov = np.zeros(size - 1), np.zeros((size - 1, size - 1))
         _scores(sets.status, group, sets.first, sets.bounds, k + 1, rho, score, vcov)
@@ -105,12 +105,18 @@ def _scores(
             n[:], survival[:], incidence[:], pooled = 0.0, 1.0, 0.0, 0.0
             for i in range(first[bounds[stratum]], first[bounds[stratum + 1]]):
                 n[group[i]] += 1.0
+            followed = 0
+            for k in range(size):
+                followed += int(n[k] > 0)
             for j in range(bounds[stratum], bounds[stratum + 1]):
+                if followed < 2:  # nothing is left to compare, and the pooled incidence may now pass 1
+                    break
                 d = events = 0.0
-                for i in range(first[j], first[j + 1]):
-                    hit, failed = status[i] == cause, status[i] > 0
-                    own[group[i]] += hit
-                    other[group[i]] += failed - hit
+                rows = range(np.uint64(first[np.uint64(j)]), np.uint64(first[np.uint64(j + 1)]))
+                for row in rows:
+                    hit, failed = status[row] == cause, status[row] > 0
+                    own[np.uint8(group[row])] += hit
+                    other[np.uint8(group[row])] += failed - hit
                     d, events = d + hit, events + failed
 
                 total = exposed = weight = 0.0
@@ -118,6 +124,7 @@ def _scores(
                     for k in range(size):
                         full[k] = n[k] / survival[k] if n[k] > 0 else 0.0  # the group's size, less its censored share
                         total, exposed = total + full[k], exposed + full[k] * (1 - incidence[k])
+                    pooled = pooled if abs(1 - pooled) > 1e-13 else np.nan  # no rounding error stands in for a 0
                     weight = (1 - pooled) ** rho if rho != 0 else 1.0
                     hazard = (1 - 2 * second) * weight * d / (total * total * (1 - pooled))
                     for i in range(size - 1):
@@ -132,8 +139,7 @@ def _scores(
                         continue
                     share = survival[k] / n[k]
                     incidence[k] += share * own[k]
-                    if own[k] + other[k] > 0:
-                        survival[k] = share * (n[k] - own[k] - other[k])
+                    survival[k] = share * (n[k] - own[k] - other[k])
                     odds = (1 - pooled) / survival[k] if second and survival[k] > 0 else 0.0
                     if second and d > 0:
                         ties = 1 - (d - 1) / (total * share * n[k] - 1) if d > 1 else 1.0
@@ -141,14 +147,15 @@ def _scores(
                             effect[i] = weight * full[i] * ((i == k) - full[k] / total) + (1 - odds) * ahead[i, k]
                             for m in range(i + 1):
                                 vcov[i, m] += ties * share * d / total * effect[i] * effect[m]
-                    if second and other[k] > 0:
+                    if second and events > d and (size == 2 or other[k] > 0):  # for two, adding 0 is quicker
                         spread = other[k] * ((n[k] - other[k]) / (n[k] - 1) if other[k] > 1 else 1.0)
                         for i in range(size - 1):
                             for m in range(i + 1):
                                 vcov[i, m] += spread * (share * odds) ** 2 * ahead[i, k] * ahead[m, k]
                     own[k] = other[k] = 0.0
-                for i in range(first[j], first[j + 1]):
-                    n[group[i]] -= 1.0
+                for row in rows:
+                    n[np.uint8(group[row])] -= 1.0
+                    followed -= int(n[np.uint8(group[row])] == 0)
     for i in range(size - 1):
         for m in range(i):
             vcov[m, i] = vcov[i, m]

@@ -18,6 +18,7 @@ from tausurv.curves.life_table import life_table
 from tausurv.curves.nelson_aalen import TIES, hazard_steps
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
+from tausurv.risksets.ordering import NEAR_TIE
 
 MAX_POINTS = 10_000
 FEWEST_AT_RISK = 10
@@ -74,8 +75,8 @@ class Hazard(Result):
         )
         with np.errstate(all="ignore"):
             # A boundary kernel's negative part can cancel the estimate, and the upper limit would then have no bound.
-            centre = np.maximum(estimate, std_err)
-            lower, upper = estimate * np.exp(-z * std_err / estimate), centre * np.exp(z * std_err / centre)
+            centre, width = np.maximum(estimate, std_err), np.where(std_err > 0, z * std_err, np.nan)
+            lower, upper = estimate * np.exp(-width / estimate), centre * np.exp(width / centre)
         values = {"time": grid.ravel(), "estimate": estimate, "std_err": std_err, "lower": lower, "upper": upper}
         return pd.DataFrame(group_column(self.groups, grid.shape[1]) | values)
 
@@ -204,11 +205,13 @@ def _smooth(
         elif right and high > end:
             high, q, side = end, (end - at) / bandwidth, -1.0
         slope, level = 1 - 2 * q, (3 * q * q - 2 * q + 1) / 2
-        total = squares = 0.0
+        total = squares = heaviest = 0.0
         for j in range(np.searchsorted(time, low), np.searchsorted(time, high, side="right")):
             x = side * (at - time[j]) / bandwidth
             weight = (1 + x) * (slope * x + level)
             total += weight * step[j]
             squares += weight * weight * step_variance[j]
+            heaviest = max(heaviest, abs(weight) * (step[j] > 0))
         scale = 12 / ((1 + q) ** 4 * bandwidth)
-        estimate[k], variance[k] = scale * total, scale * scale * squares
+        # Events that only rounding puts inside the kernel's edge give no variance, and so no limits.
+        estimate[k], variance[k] = scale * total, scale * scale * squares * (heaviest > NEAR_TIE)

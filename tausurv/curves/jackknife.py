@@ -7,6 +7,8 @@ from tausurv.core.kernels import kernel
 from tausurv.risksets import RiskSets
 
 _ROUNDING = 2.0**-46
+SPARE_VISITS = 100_000
+"""Sums that have cancelled are made afresh for as long as that visits each row 4 times, and this many more."""
 
 
 def running_variance(sets: RiskSets, clusters: Ints, at_risk: Floats, event: Floats) -> Floats:
@@ -33,17 +35,18 @@ def _change(state: Floats, cluster: int, drift: float, jump: float, joining: flo
 
 
 @kernel
-def _rebuilt(state: Floats, clusters: Ints, drift: float) -> tuple[float, float]:
-    """The sums of UW and W² over these clusters, each counted once."""
-    uw = ww = 0.0
+def _rebuilt(state: Floats, clusters: Ints, drift: float) -> tuple[float, float, float]:
+    """The sums of U², UW and W² over these clusters, each counted once."""
+    uu = uw = ww = 0.0
     for cluster in clusters:
         if not np.isnan(state[cluster, 2]):
             _change(state, cluster, drift, 0.0, 0.0)
-            uw, ww = uw + state[cluster, 0] * state[cluster, 1], ww + state[cluster, 1] ** 2
+            u, w = state[cluster, 0], state[cluster, 1]
+            uu, uw, ww = uu + u * u, uw + u * w, ww + w * w
             state[cluster, 2] = np.nan
     for cluster in clusters:
         state[cluster, 2] = drift
-    return uw, ww
+    return uu, uw, ww
 
 
 @kernel
@@ -62,9 +65,11 @@ def _sweep(
     # Between its own exits, a cluster's U drifts in proportion to its weight at risk, W. So the sums of U², UW and W²
     # step forward without visiting the clusters. The last two are rebuilt whenever half the rows have left, because
     # the drift grows as the risk set shrinks, and would magnify the rounding error that the earlier rows left in them.
+    # All three are rebuilt where influences cancel, and U² falls far below the terms that it was summed from.
+    visits = 4 * len(status) + SPARE_VISITS
     for stratum in range(len(bounds) - 1):
         begin, end = first[bounds[stratum]], first[bounds[stratum + 1]]
-        uu = uw = ww = drift = noise = 0.0
+        uu = uw = ww = drift = noise = peak = top = 0.0
         if entering is None:
             for i in range(begin, end):
                 ww += _change(state, cluster[i], 0.0, 0.0, weight[i])[2]
@@ -75,16 +80,22 @@ def _sweep(
                     _, d_uw, d_ww = _change(state, cluster[i], drift, 0.0, weight[i])
                     uw, ww = uw + d_uw, ww + d_ww
             if first[j] >= rebuild:
-                uw, ww = _rebuilt(state, cluster[first[j] : end], drift)
+                _, uw, ww = _rebuilt(state, cluster[first[j] : end], drift)
                 rebuild = (first[j] + end + 1) // 2
-            noise += _ROUNDING * (uu + at_risk[j] ** 2 * ww)
+            size = uu + at_risk[j] ** 2 * ww
+            noise, peak = noise + _ROUNDING * size, max(peak, size)
             uu += at_risk[j] * (at_risk[j] * ww - 2 * uw)
             uw -= at_risk[j] * ww
             drift += at_risk[j]
             for i in range(first[j], first[j + 1]):
                 d_uu, d_uw, d_ww = _change(state, cluster[i], drift, weight[i] * event[j] * (status[i] > 0), -weight[i])
                 uu, uw, ww = uu + d_uu, uw + d_uw, ww + d_ww
-            # Where the influences cancel, as within a lone cluster, the root of what rounding leaves would be 1e-8.
+                peak = max(peak, uu)
+            if 64 * uu < peak and visits > 0:
+                uu, uw, ww = _rebuilt(state, cluster[begin:end], drift)
+                top, visits = max(top, peak), visits - (end - begin)
+                noise, peak = 1e-26 * top, 0.0
+            # A lone cluster's influences cancel exactly, and what rounding leaves of them is no variance.
             variance[j] = uu if uu > noise else 0.0
         for i in range(begin, end):
             state[cluster[i]] = 0.0

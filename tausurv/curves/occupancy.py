@@ -10,6 +10,7 @@ from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.curves.curve import group_column, labels
+from tausurv.curves.jackknife import SPARE_VISITS
 from tausurv.curves.rmst import MAX_ROBUST_HORIZONS
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
@@ -167,6 +168,22 @@ def _step_sums(cross: Floats, square: Floats, maps: Floats, node: int, live: int
 
 
 @kernel
+def _resum(z: Floats, members: Ints, seen: Ints, live: int, cross: Floats, square: Floats) -> None:
+    """Make the sums of products afresh, from clusters that are up to date. Each is counted once."""
+    cross[:], square[:] = 0.0, 0.0
+    for c in members:
+        if seen[c] >= 0:
+            seen[c] = -2 - seen[c]
+            for k in range(z.shape[1]):
+                square[k] += z[c, k] ** 2
+                for r in range(2 * live):
+                    cross[r, k] += z[c, r] * z[c, k]
+    for c in members:
+        if seen[c] < -1:
+            seen[c] = -2 - seen[c]
+
+
+@kernel
 def _forward(
     rows: Rows, slots: Slots, initial: Floats, z: Floats, maps: Floats, p: Floats, variance: Floats, at_first: Floats
 ) -> None:
@@ -174,10 +191,11 @@ def _forward(
     first, bounds, entrants, entries, n_risk, n_stay = slots
     live, m = len(n_risk), len(p)
     link, seen, now = np.arange(1, len(maps) // (2 * live) + 1), np.full(len(z), -1), 0
-    old, each = np.empty(2 * live), np.empty(live)
+    old, each, visits = np.empty(2 * live), np.empty(live), 4 * len(origin) + SPARE_VISITS
     for group in range(len(bounds) - 1):
         cross, exact, square = np.zeros((2 * live, live + m)), np.zeros((2, live, live)), np.zeros(live + m)
-        current, peak = np.zeros(m), np.zeros(m)
+        current, peak, floor = np.zeros(m), np.zeros(m), np.zeros(m)
+        members = cluster[first[bounds[group]] : first[bounds[group + 1]]]
         current[:live] = initial[group]
         for i in range(first[bounds[group]], first[bounds[group + 1]]):
             if share[i] > 0:
@@ -213,7 +231,7 @@ def _forward(
                     maps[top + s, s], maps[top + s, live + s] = 1.0, each[s] * leaving
                     maps[top + live + s, live + s] = stay
                     current[s] *= stay
-                    peak[s] *= stay * stay
+                    peak[s], floor[s] = peak[s] * stay * stay, floor[s] * stay * stay
                     for r in range(live):
                         cross[s, r] = exact[0, s, r] + exact[1, s, r]
                 _step_sums(cross, square, maps, now, live, old)
@@ -231,14 +249,26 @@ def _forward(
                     current[target[i]] += flow
                     _shift(z, c, live + origin[i], -flow, live, cross, exact, square)
                     _shift(z, c, live + target[i], flow, live, cross, exact, square)
+            cancelled = False
             for k in range(m):
                 peak[k] = max(peak[k], square[live + k])
+                cancelled |= (256 * square[live + k] < peak[k]) & (peak[k] > floor[k])
+            if cancelled and visits > 0:  # the sums have lost digits that the clusters still hold
+                for c in members:
+                    if seen[c] >= 0:
+                        _catch_up(z, c, seen[c], now, maps, link, live, old)
+                        seen[c] = now
+                _resum(z, members, seen, live, cross, square)
+                visits -= len(members)
+                for k in range(m):
+                    floor[k], peak[k] = max(floor[k], NOISE**2 * peak[k]), square[live + k]
+            for k in range(m):
                 p[k, j] = min(current[k], 1.0)
-                variance[k, j] = square[live + k] if square[live + k] > NOISE * peak[k] else 0.0
+                variance[k, j] = square[live + k] if square[live + k] > max(NOISE * peak[k], floor[k]) else 0.0
 
-        for i in range(first[bounds[group]], first[bounds[group + 1]]):
-            seen[cluster[i]] = -1
-            z[cluster[i]] = 0.0
+        for c in members:
+            seen[c] = -1
+            z[c] = 0.0
 
 
 @kernel

@@ -12,8 +12,8 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
 from tausurv.core.errors import InputError
 from tausurv.core.result import Result
-from tausurv.curves.areas import area_variance, remaining_area, step_area
-from tausurv.curves.curve import group_column, labels, spans
+from tausurv.curves.areas import Areas, remaining_area
+from tausurv.curves.curve import group_column, labels
 from tausurv.curves.intervals import Interval
 from tausurv.curves.kaplan_meier import KaplanMeier, log_derivatives, product_limit, survival_curve
 from tausurv.curves.life_table import LifeTable, life_table
@@ -141,12 +141,10 @@ def rmst(
     counts = table.counts
     survival, std_err = product_limit(counts)
     horizons = horizons_within(tau, counts, table.groups, survival)
-    groups = [slice(*span) for span in spans(counts.bounds)]
-    area = np.array([step_area(counts.time[g], survival[g], horizons, initial=1.0, discount=discount) for g in groups])
+    areas = Areas(counts, horizons, discount)
+    area = areas.area(survival)
     if clusters is None:
-        spread = log_derivatives(counts)[0]
-        parts = [area_variance(counts.time[g], survival[g], spread[g], horizons, discount=discount) for g in groups]
-        variance, covariance = np.array(parts), np.zeros_like(area)
+        variance, covariance = areas.variance(survival, log_derivatives(counts)[0]), np.zeros_like(area)
     else:
         variance, covariance = _jackknife(table, clusters, survival, horizons, discount)
         variance[variance < (_ROUNDING * area) ** 2] = 0.0  # as in a lone cluster, whose influences cancel
@@ -194,10 +192,7 @@ def _jackknife(table: LifeTable, clusters: Ints, survival: Floats, tau: Floats, 
     at_risk, event = log_derivatives(counts)
     result = np.empty((2, len(counts.bounds) - 1, len(tau)))
     for k, horizon in enumerate(tau):
-        areas = [
-            remaining_area(counts.time[a:b], survival[a:b], horizon, discount=discount) for a, b in spans(counts.bounds)
-        ]
-        remaining = np.concatenate(areas)
+        remaining = remaining_area(counts, survival, horizon, discount)
         drift = counts.accumulate(remaining * at_risk)
         rows = drift[sets.exit] - sets.status * (remaining * event)[sets.exit]
         if sets.entry is not None:

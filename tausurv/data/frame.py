@@ -15,7 +15,7 @@ from tausurv.data.columns import Column, Factor, Numeric, Table, as_column, as_f
 from tausurv.data.design import Design, design
 from tausurv.data.evaluate import Evaluator, bind
 from tausurv.data.surv import Outcome, Surv
-from tausurv.data.syntax import Call, Constant, Name, Node, deparse, parse_formula
+from tausurv.data.syntax import Call, Chain, Constant, Name, Node, Unary, deparse, parse_formula
 from tausurv.data.terms import Terms, expand
 
 MATRIX = ""
@@ -126,6 +126,12 @@ class ModelFrame:
     @property
     def clustered(self) -> bool:
         return bool(self._special("cluster"))
+
+    def warn_of_response_among_terms(self) -> None:
+        """As `coxph` does, since a covariate that is made of the outcome predicts it for no good reason."""
+        left = set() if self.response is None else _bare_names(self.response)
+        if both := left & {name for node in self.terms.variables.values() for name in _bare_names(node)}:
+            warn(f"{listing(sorted(both))} is on both sides of the formula, so the outcome may be predicting itself.")
 
     def design(self, *, intercept: bool = True, reference: str = "first") -> Design:
         options.choice("reference", reference, ("first", "last"))
@@ -245,6 +251,20 @@ def complete_rows(named: Mapping[str, Column], n: int, masks: Sequence[Bools | N
         if isinstance(column, Numeric) and not column.finite and np.isinf(column.values[complete]).any():
             raise InputError(f"{name or 'The matrix'} has infinite values. Correct them, or set them to missing.")
     return None if complete is None or complete.all() else complete
+
+
+def _bare_names(node: Node) -> set[str]:
+    """The variables that R looks for on both sides: those within sums, products, Surv and functions of one argument."""
+    match node:
+        case Name(name):
+            return {name}
+        case Call("Surv", parts, _):
+            return {name for part in parts for name in _bare_names(part)}
+        case Chain(parts, operators) if {*operators} <= {"+", "-", "*", ":"}:
+            return {name for part in parts for name in _bare_names(part)}
+        case Unary(_, inner) | Call(_, (inner,), _):
+            return _bare_names(inner)
+    return set()
 
 
 def _parts(terms: Terms, label: str) -> list[str]:

@@ -36,9 +36,15 @@ class Counts:
 
     def previous(self, values: Floats, initial: float) -> Floats:
         """A curve's value just before each slot."""
-        shifted = np.roll(values, 1)
-        shifted[self.bounds[:-1]] = initial
+        shifted = np.empty_like(values)
+        shifted[1:], shifted[self.bounds[:-1]] = values[:-1], initial
         return shifted
+
+    def upto(self, times: Floats) -> Ints:
+        """Where each stratum's slots up to and including each time end, in a row per stratum."""
+        ends = np.empty((len(self.bounds) - 1, len(times)), np.int64)
+        _search(self.time, self.bounds, np.array(times, float), ends)
+        return ends
 
 
 def count(sets: RiskSets, n_causes: int = 1) -> Counts:
@@ -96,3 +102,14 @@ def _accumulate(steps: Floats, bounds: Ints, product: bool, running: Floats) -> 
         for j in range(bounds[stratum], bounds[stratum + 1]):
             value = value * steps[j] if product else value + steps[j]
             running[j] = value
+
+
+@kernel
+def _search(time: Floats, bounds: Ints, asked: Floats, ends: Ints) -> None:
+    for stratum in range(len(ends)):
+        for k in range(len(asked)):
+            low, high = bounds[stratum], bounds[stratum + 1]
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if time[middle] <= asked[k] else (low, middle)
+            ends[stratum, k] = low

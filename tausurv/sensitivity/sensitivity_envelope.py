@@ -12,8 +12,8 @@ from tausurv import plots
 from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats
 from tausurv.core.errors import InputError
-from tausurv.curves.areas import step_area
-from tausurv.curves.curve import group_column, labels, spans
+from tausurv.curves.areas import Areas
+from tausurv.curves.curve import group_column, labels
 from tausurv.curves.life_table import life_table
 from tausurv.curves.rmst import horizons_within
 from tausurv.data.surv import Surv
@@ -50,9 +50,8 @@ class Envelope(Bounds):
     def rmst(self) -> pd.DataFrame:
         """The restricted mean under each curve of the table."""
         counts, curves = self.curve.counts, {"estimate": self.curve.estimate} | self._curves()
-        values, horizon = np.array(list(curves.values())), np.array([self.tau])
-        areas = [step_area(counts.time[a:b], values[:, a:b], horizon, initial=1.0) for a, b in spans(counts.bounds)]
-        columns = dict(zip(curves, np.hstack(areas), strict=True))
+        areas = Areas(counts, np.array([self.tau]))
+        columns = {name: areas.area(curve).ravel() for name, curve in curves.items()}
         return pd.DataFrame(group_column(self.curve.groups, 1) | {"tau": self.tau} | columns)
 
     @property
@@ -95,12 +94,12 @@ class Envelope(Bounds):
         used = slice(begin, begin + max(passed, 1))
         time, bounds = counts.time[used], np.array([0, max(passed, 1)])
         own = Counts(time, bounds, counts.n_risk[used], counts.n_left[used], counts.exits[:, used])
+        areas = Areas(own, np.array([self.tau]))
 
         @cache
         def measure(kendall_tau: float) -> Floats:
             survival = graphic_survival(own, copula_of(self.copula, kendall_tau))
-            area = step_area(time, survival, np.array([self.tau]), initial=1.0)
-            return np.append(area, survival[-1] if passed else 1.0)
+            return np.append(areas.area(survival), areas.at(survival, 1.0))
 
         return measure
 

@@ -81,7 +81,7 @@ def test_the_draws_reach_every_awkward_kind_of_data(drawn):
 
 def test_under_five_percent_are_set_aside(drawn):
     some = drawn[: 30 * len(METHODS)]
-    rules = Counter(set_aside(each, DRAWINGS[each.method].models(each.options)) for each in some)
+    rules = Counter(DRAWINGS[each.method].rule(each) for each in some)
     assert 0.95 * len(some) < rules[None] < len(some)
 
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tausurv as ts
-from tausurv.curves.areas import step_area
+from tausurv.curves.areas import Areas
 
 SIX = ts.Surv([1, 1.8, 3, 4, 4.5, 5], [1, 0, 1, 0, 1, 0])
 VISITS = ts.Surv([0, 1, 2, 0, 0], [1, 2, 4, 3, 1.5], [1, 1, 0, 1, 0])
@@ -52,8 +52,9 @@ def test_there_is_no_test_before_the_first_event():
 
 
 def test_areas_of_several_curves():
-    area = step_area(np.array([1.0, 3]), np.array([[1.0, 2], [0, 4]]), np.array([4.0, 0.5, 3]), initial=0)
-    assert_allclose(area, [[4, 0, 2], [4, 0, 0]])
+    counts = ts.kaplan_meier(ts.Surv([1, 3, 1, 3]), [0, 0, 1, 1]).counts
+    area = Areas(counts, np.array([4.0, 0.5, 3])).area(np.array([1.0, 2, 0, 4]))
+    assert_allclose(area, [[5, 0.5, 3], [5, 0.5, 1]])
 
 
 def test_hazard_on_paper():

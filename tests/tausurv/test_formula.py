@@ -213,3 +213,8 @@ def test_numbers_that_arrived_as_text_become_a_factor_only_on_request(values):
     with pytest.raises(ts.InputError, match=r"look like numbers.*factor\(x\)"):
         matrix("Surv(t) ~ x", data)
     assert len(matrix("Surv(t) ~ factor(x)", data)[0]) == 2
+
+
+def test_a_variable_on_both_sides_gets_a_warning(lung):
+    with pytest.warns(ts.FitWarning, match="'time' is on both sides"):
+        model_frame("Surv(time, status) ~ age + log(time)", lung).warn_of_response_among_terms()

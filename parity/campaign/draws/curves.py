@@ -49,7 +49,7 @@ def logrank(s: Sample) -> str:
 @drawn()
 def hazard(s: Sample) -> str:
     formula = f"{s.response(entry=0.2)} ~ {s.groups()}"
-    s.option("bandwidth", s.time(0.2, 0.6), chance=0.7)
+    s.option("bandwidth", s.time(0.2, 0.6) or 1.0, chance=0.7)
     s.option("min_time", s.time(0, 0.15), chance=0.25)
     s.option("max_time", s.time(0.6, 0.9), chance=0.7)
     s.option("boundary", "both", "left", "none")

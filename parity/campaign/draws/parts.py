@@ -4,7 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from parity.analysis import Analysis
+from parity.campaign import conditioning
 from parity.campaign.sample import Sample
+from parity.campaign.slivers import SLIVER, SLIVER_RULE, cuts_a_sliver
 
 Draw = Callable[[Sample], str]
 Models = Callable[[Mapping[str, Any]], Sequence[str]]
@@ -16,8 +19,13 @@ class Drawing:
     models: Models
     """Given the options: the models that the analysis fits, as `conditioning` names them."""
 
+    def rule(self, analysis: Analysis) -> str | None:
+        """The name of the rule that sets the analysis aside, if one does."""
+        return SLIVER if cuts_a_sliver(analysis) else conditioning.set_aside(analysis, self.models(analysis.options))
+
 
 DRAWINGS: dict[str, Drawing] = {}
+RULES = conditioning.RULES | SLIVER_RULE
 FAMILIES = ("exponential", "weibull", "lognormal", "loglogistic")
 
 

@@ -1,0 +1,57 @@
+"""Horizons and breaks that cut a sliver from follow-up. Like the rules of `conditioning`, these read only the data."""
+
+import warnings
+
+import numpy as np
+
+from parity.analysis import Analysis
+from tausurv import FitWarning, InputError
+from tausurv.core.arrays import Floats, Ints
+from tausurv.curves.event_rate import overshoot
+from tausurv.data.frame import model_frame
+from tausurv.data.surv import Outcome
+
+SLIVER = "sliver of time"
+SLIVER_RULE = {
+    SLIVER: "A horizon passes a group's first event, or a group's longest stay in an interval lasts, for less than "
+    "1e-4 of the time itself. A result that is made of that difference alone moves in its twelfth digit when the time "
+    "moves in its last."
+}
+_METHODS = ("rmst", "sensitivity_envelope", "event_rate")
+_THIN = 1e-4
+
+
+def cuts_a_sliver(analysis: Analysis) -> bool:
+    """Whether the option `tau` of a restricted mean does, or `breaks` of a rate."""
+    tau, breaks = (analysis.options.get(key) for key in ("tau", "breaks"))
+    if analysis.method not in _METHODS or (tau is None and breaks is None):
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            weights = analysis.options.get("weights")
+            frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), weights=weights)
+            frame = frame if frame.weights is None else frame.take(frame.weights > 0)
+            groups = frame.groups(with_strata=True)
+    except InputError:
+        return False
+    group = groups.values if groups else np.zeros(frame.n, np.int64)
+    thin, ends = (_thin_horizon, tau) if breaks is None else (_thin_interval, breaks)
+    return thin(frame.outcome, group, np.array(ends, float, ndmin=1))
+
+
+def _thin_horizon(outcome: Outcome, group: Ints, tau: Floats) -> bool:
+    first = np.full(group.max() + 1, np.inf)
+    np.minimum.at(first, group, np.where(outcome.status > 0, outcome.time, np.inf))
+    past = tau[:, None] - first
+    return bool(((past > 0) & (past < _THIN * tau[:, None])).any())
+
+
+def _thin_interval(outcome: Outcome, group: Ints, breaks: Floats) -> bool:
+    start, stop = 0.0 if outcome.start is None else outcome.start, outcome.time
+    for low, high in zip(breaks, [*breaks[1:], np.inf], strict=True):
+        inside = np.maximum(np.minimum(stop, high) - np.maximum(start, low), 0) * (stop > low + overshoot(outcome))
+        longest = np.zeros(group.max() + 1)
+        np.maximum.at(longest, group, inside)
+        if ((longest > 0) & (longest < _THIN * abs(low))).any():
+            return True
+    return False
