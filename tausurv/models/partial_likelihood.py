@@ -184,10 +184,10 @@ def _backward(
     p = x.shape[1]
     s1, s1_error, e1 = np.zeros(p), np.zeros(p), np.zeros(p)
     lines, factor, used, logs, product = np.empty((p, RUN)), np.empty(RUN), 0, 0.0, 1.0
-    leaving, fetched = np.empty((_AHEAD, p + 1)), len(x)
+    leaving = np.empty((_AHEAD, p + 1))
     entrants, entered = (first, first) if entering is None else entering
     for stratum in range(len(bounds) - 1):
-        s0, s0_error, members = 0.0, 0.0, 0
+        s0, s0_error, members, fetched = 0.0, 0.0, 0, len(x)
         for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
             if members == 0:
                 s0, s0_error, s1[:], s1_error[:] = 0.0, 0.0, 0.0, 0.0
@@ -250,7 +250,7 @@ def _backward(
             if entering is not None:
                 for place in range(entered[j + 1] - 1, entered[j] - 1, -1):
                     if place < fetched:
-                        fetched = max(place + 1 - _AHEAD, 0)
+                        fetched = max(place + 1 - _AHEAD, entered[bounds[stratum]])
                         _fetch(x, risk, entrants[fetched : place + 1], leaving)
                     members, line = members - 1, place - fetched
                     s0, s0_error = add_exactly(s0, s0_error, -leaving[line, p])
