@@ -32,6 +32,7 @@ brier_of <- function(survival, times) {
   list(score = losses$estimate, estimate = sum(share * losses$estimate), influence = c(losses$influence %*% share))
 }
 time_error_of <- function(predicted, horizon) {
+  if (isTRUE(horizon <= 0)) stop("The horizon must be positive.")
   last <- max(time[w > 0])
   if (is.null(horizon)) {
     horizon <- if (all(failed | w == 0) && all(is.finite(predicted))) Inf else max(event_times())

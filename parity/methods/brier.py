@@ -1,5 +1,6 @@
 """The Brier score against its definition on R's predictions, and against `brier` where that applies."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings
 from parity.methods._common import ROWS, rows
+from parity.methods._regression import DEGENERATE
 from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, cancelling, fit_tolerance, score_call
 from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import FIT
@@ -65,7 +67,8 @@ def _departures(analysis: Analysis, ours: Output, theirs: Output) -> tuple[Float
     follows = all(q.verdict == "pass" for q in compare_table("brier", table, ours.tables["brier"], defined))
     alike = np.isclose(own["estimate"], defined["estimate"], FIT, FIT * cancelling(own))
     alike &= np.isclose(own["r_squared"], defined["r_squared"], FIT, FIT, equal_nan=True)
-    sets = call(analysis).run(analysis.data).influence.sets
+    with warnings.catch_warnings(action="ignore", category=ts.FitWarning):
+        sets = call(analysis).run(analysis.data).influence.sets
     return own["time"][~alike & follows], sets, np.diff(sets.time).min(initial=np.inf) / 2
 
 
@@ -107,5 +110,5 @@ MERGED_BACK = Known(
     _is_merged_back,
 )
 METHOD: Method = SeesAnalysis(
-    ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, (MIDWAY, MERGED_BACK)
+    ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, (MIDWAY, MERGED_BACK, DEGENERATE)
 )

@@ -9,6 +9,7 @@ from parity.analysis import Analysis
 from parity.known import REFUSAL, Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
+from parity.methods._regression import DEGENERATE
 from parity.methods._scored import MODEL_EXTRAS, basis_of, cancelling, check_options, score_call
 from parity.quantities import Output, Quantity, Table, largest, one
 from parity.tolerances import CLOSED_FORM, EXACT
@@ -58,4 +59,4 @@ NO_PAIRS = Known(
     (REFUSAL,),
     _has_no_pairs,
 )
-METHOD = Method(ts.concordance, "Concordance", declare, read, MODEL_EXTRAS, call, (NO_PAIRS,))
+METHOD = Method(ts.concordance, "Concordance", declare, read, MODEL_EXTRAS, call, (NO_PAIRS, DEGENERATE))

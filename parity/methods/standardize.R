@@ -7,6 +7,7 @@ events <- y[y[, "status"] == 1, "time"]
 times <- {% if times is none %}sort(events)[1 + floor((length(events) - 1) * c(0.25, 0.5, 0.75))]{% else %}{{ times }}{% endif %}
 
 times <- sort(unique(times))
+if (isTRUE({{ tau }} <= 0)) stop("tau must be positive.")
 tau <- c({{ tau }}, max(times))[1]
 #% if model == "cox"
 if (max(times, tau) > max(y[, "time"]) + 2^-26 * max(1, y[, "time"])) stop("survfit's curves end at the last follow-up.")

@@ -10,7 +10,6 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError
-from tausurv.curves.life_table import ratio
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 from tausurv.metrics.pairs import KINDS, count_pairs
@@ -121,8 +120,9 @@ def _time_weights(sets: RiskSets, counts: Counts, weighting: str, horizon: float
         return None if horizon is None else (sets.time <= horizon).astype(np.float64)
     if sets.start is not None:
         raise InputError("Uno's weights need follow-up from time 0, not (start, stop] rows. Use Harrell's.")
-    weights = ratio(1.0, counts.previous(uncensored(counts), 1.0) ** 2)
+    weights = counts.previous(uncensored(counts), 1.0)
+    np.divide(1, np.square(weights, out=weights), out=weights, where=weights > 0)
     counted = sets.status if sets.weight is None else sets.status * (sets.weight > 0)
-    events = np.add.reduceat(counted, sets.first[sets.bounds[:-1]], dtype=np.int64)
+    events = np.add.reduceat(counted, sets.first[sets.bounds[:-1]], dtype=np.int32)
     weights[np.repeat(events < 2, np.diff(sets.bounds))] = 1.0  # as in R, a stratum's only event is not weighted
     return weights if horizon is None else weights * (sets.time <= horizon)

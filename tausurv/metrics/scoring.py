@@ -153,7 +153,8 @@ def refuse_intervals(outcome: Outcome, score: str) -> None:
 
 def uncensored(counts: Counts) -> Floats:
     """The reverse Kaplan-Meier estimate, after each slot, of still being followed. Tied events leave first."""
-    return counts.accumulate(1 - ratio(counts.n_censor, counts.n_left), product=True)
+    steps = ratio(counts.n_censor, counts.n_left)
+    return counts.accumulate(np.subtract(1, steps, out=steps), product=True)
 
 
 def weighted_mean(losses: Floats, weights: Floats) -> tuple[float, Floats]:
