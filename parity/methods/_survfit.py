@@ -52,7 +52,7 @@ LATER_ENTRANTS = Known(
 
 
 def _subjects(analysis: Analysis) -> tuple[LifeTable, Ints]:
-    columns = {key: analysis.options.get(key) for key in ("weights", "cluster", "id")}
+    columns: dict[str, Any] = {key: analysis.options.get(key) for key in ("weights", "cluster", "id")}
     with warnings.catch_warnings(action="ignore"):
         frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), competing=False, **columns)
     subject = frame.codes("id")

@@ -83,7 +83,7 @@ def _divides_by_zero(analysis: Analysis, ours: Output, theirs: Output) -> bool:
             for cause, d in Counter(sets.status[rows][failed].tolist()).items():
                 if pooled[cause] == 1 and len(at_risk) > 1:
                     return True
-                pooled[cause] += d / sum(n / survival[k] for k, n in at_risk.items())
+                pooled[cause] += Fraction(d) / sum(n / survival[k] for k, n in at_risk.items())
             for k, d in Counter(group[rows][failed].tolist()).items():
                 survival[k] *= 1 - Fraction(d, at_risk[k])
     return False

@@ -141,11 +141,9 @@ def rmst(
     counts = table.counts
     survival, std_err = product_limit(counts)
     horizons = horizons_within(tau, counts, table.groups, survival)
-    areas = Areas(counts, horizons, discount)
-    area = areas.area(survival)
-    if clusters is None:
-        variance, covariance = areas.variance(survival, log_derivatives(counts)[0]), np.zeros_like(area)
-    else:
+    area, variance = Areas(counts, horizons, discount).with_variance(survival, log_derivatives(counts)[0])
+    covariance = np.zeros_like(area)
+    if clusters is not None:
         variance, covariance = _jackknife(table, clusters, survival, horizons, discount)
         variance[variance < (_ROUNDING * area) ** 2] = 0.0  # as in a lone cluster, whose influences cancel
         covariance[(variance == 0) | (variance[0] == 0)] = 0.0

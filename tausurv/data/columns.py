@@ -41,6 +41,26 @@ class Numeric:
         return np.isnan(self.values) if self.values.ndim == 1 else np.asarray(np.isnan(self.values).any(axis=1))
 
 
+class Whole(Numeric):
+    """Numbers that came as integers. A status or a group is read from those, so the doubles are made only if needed."""
+
+    integers: Ints
+    finite = True
+
+    def __init__(self, integers: Ints) -> None:
+        vars(self)["integers"] = integers
+
+    def __len__(self) -> int:
+        return len(self.integers)
+
+    def take(self, rows: Bools | Ints) -> Self:
+        return type(self)(self.integers[rows])
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.integers.astype(np.float64)
+
+
 @dataclass(frozen=True, eq=False)
 class Logical(Numeric):
     """False and true as 0 and 1. It is a number in arithmetic, and a factor in a model."""
@@ -106,6 +126,8 @@ def as_column(values: Any, name: str) -> Column:
     if kind in "iufb":
         plain = isinstance(values.dtype, np.dtype)
         values = values.to_numpy() if plain and isinstance(values, pd.Series) else values  # quicker than asarray
+        if plain and kind == "i":
+            return Whole(np.asarray(values, np.int64))
         floats = np.asarray(values, np.float64) if plain else values.to_numpy(np.float64, na_value=np.nan)
         return (Logical if kind == "b" else Numeric)(floats)
     if kind in "mM":
@@ -126,8 +148,13 @@ def as_factor(column: Column) -> Factor:
         return replace(column.used(), text=False)
     if isinstance(column, Logical):
         return logical_factor(column).used()
-    codes, distinct = sorted_codes(column.values)
+    codes, distinct = sorted_codes(as_given(column))
     return _distinct(Factor(codes, tuple(map(number_label, distinct.tolist()))))
+
+
+def as_given(column: Column) -> Floats | Ints:
+    """The values, as integers where they came as such."""
+    return column.integers if isinstance(column, Whole) else column.values
 
 
 def logical_factor(column: Logical) -> Factor:
@@ -169,7 +196,7 @@ def crossed(columns: Sequence[Column]) -> tuple[Ints, int]:
     """A code for each combination of values that occurs, the first column varying slowest, and how many there are."""
     codes, count = np.zeros(0, np.intp), 0
     for column in columns:
-        own, distinct = sorted_codes(column.values)
+        own, distinct = sorted_codes(as_given(column))
         if count:
             own, distinct = sorted_codes(codes * len(distinct) + own)
         codes, count = own, len(distinct)
@@ -224,8 +251,8 @@ class Table:
             if self.names.count(name) > 1:
                 raise InputError(f"The data has several columns named {name!r}. Rename all but one.")
             column = as_column(self._get(self._keys[self.names.index(name)]), name)
-            if len(column.values) != self.n:
-                raise InputError(f"{name} has {len(column.values)} rows, but the data has {self.n}.")
+            if len(column) != self.n:
+                raise InputError(f"{name} has {len(column)} rows, but the data has {self.n}.")
             self._read[name] = column
         return self._read[name]
 
@@ -255,7 +282,7 @@ def _from_polars(series: Any) -> Any:
 
 def _from_objects(values: Any, name: str) -> Column:
     try:
-        codes, distinct = pd.factorize(values.array if isinstance(values, pd.Series) else values)
+        codes, distinct = pd.factorize(values)
     except TypeError:
         raise InputError(f"{name} holds values that are neither numbers nor text.") from None
     distinct = np.asarray(distinct, dtype=object)

@@ -239,8 +239,8 @@ def read_covariates(data: Any, without: Collection[str] = ()) -> tuple[Terms, di
 def complete_rows(named: Mapping[str, Column], n: int, masks: Sequence[Bools | None] = ()) -> Bools | None:
     """Which of n rows have no missing value, or None if all are complete. Infinite values are refused."""
     for name, column in named.items():
-        if len(column.values) != n:
-            raise InputError(f"{name or 'The matrix'} has {len(column.values):,} rows, but the response has {n:,}.")
+        if len(column) != n:
+            raise InputError(f"{name or 'The matrix'} has {len(column):,} rows, but the response has {n:,}.")
     found = [mask for mask in (*masks, *(column.missing() for column in named.values())) if mask is not None]
     complete = ~np.logical_or.reduce(found) if found else None
     if n == 0 or (complete is not None and not complete.any()):

@@ -10,7 +10,7 @@ from tausurv.core import options
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError, listing, warn
 from tausurv.data.collation import number_label
-from tausurv.data.columns import Column, Factor, Logical, Numeric, as_column, as_factor, parse_number
+from tausurv.data.columns import Column, Factor, Logical, Numeric, as_column, as_factor, as_given, parse_number
 
 MAX_CAUSES = 100
 RIGHT, EXACT, LEFT, INTERVAL = range(4)
@@ -72,8 +72,8 @@ class Surv:
         self._names = {role: name if isinstance(name, str) and name else role for role, name in own.items()}
         self._names |= dict(zip(roles, names, strict=False))
         columns = {role: as_column(v, self._names[role]) for role, v in given.items()}
-        if len({len(column.values) for column in columns.values()}) > 1:
-            sizes = ", ".join(f"{self._names[role]} has {len(column.values)}" for role, column in columns.items())
+        if len({len(column) for column in columns.values()}) > 1:
+            sizes = ", ".join(f"{self._names[role]} has {len(column)}" for role, column in columns.items())
             raise InputError(f"The parts of Surv differ in length: {sizes}.")
         self.upper: Floats | None = None
         self._reversed: Bools | None = None
@@ -163,8 +163,8 @@ def _binary(status: Column, name: str) -> tuple[Ints, tuple[str, ...], str]:
             f"The status {name} is text or a factor, with values {listing(status.levels)}. "
             f'Say which is the event, as in {name} == "{status.levels[-1] if status.levels else "dead"}".'
         )
-    values = status.values
-    event = 2 if np.fmax.reduce(values, initial=0) == 2 else 1
+    values = as_given(status)
+    event = 2 if (values.max(initial=0) if status.finite else np.fmax.reduce(values, initial=0)) == 2 else 1
     happened = values == event
     known = len(values) if status.finite else len(values) - np.count_nonzero(np.isnan(values))
     if np.count_nonzero(happened) + np.count_nonzero(values == event - 1) != known:

@@ -66,6 +66,11 @@ def merge_near_ties(ordered: Floats) -> None:
     Neighbours are tied when their gap is within `NEAR_TIE`, absolutely or relative to the mean distinct time.
     """
     earlier, later = ordered[:-1], ordered[1:]
+    widest, close = NEAR_TIE * max(1.0, abs(ordered[0]), abs(ordered[-1])), 0
+    for i in range(len(later)):  # this loop is vectorized, and settles the matter for rounded times
+        close += (later[i] - earlier[i] <= widest) & (later[i] > earlier[i])
+    if not close:
+        return
     total, distinct = abs(ordered[0]), 1
     for i in range(len(later)):
         total += abs(later[i]) * (later[i] > earlier[i])
