@@ -76,7 +76,7 @@ def analysis_of(method: str, formula: str, data: Any, options: dict[str, Any]) -
     if not isinstance(formula, str):
         raise InputError("The harness needs a formula, such as 'Surv(time, status) ~ age', since R builds its own fit.")
     table, options = Table(data), {key: value for key, value in options.items() if value is not None}
-    options = defaults_of(options.pop("conventions", "r"), method_named(method)) | options
+    options = defaults_of(options.pop("conventions", "r"), method_named(method), options) | options
     if arrays := [key for key in COLUMN_OPTIONS if not isinstance(options.get(key, ""), str)]:
         data = {name: data[name] for name in table.names} | {f".{key}": as_column(options[key], key) for key in arrays}
         options |= {key: f".{key}" for key in arrays}

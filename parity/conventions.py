@@ -35,11 +35,11 @@ _CHOICES: dict[str, dict[Any, str]] = {
 }
 
 
-def defaults_of(conventions: Any, method: Method) -> dict[str, Any]:
-    """The options that a set of conventions stands for. Each is an ordinary keyword."""
+def defaults_of(conventions: Any, method: Method, given: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The options that a set of conventions stands for, beside those `given`. Each is an ordinary keyword."""
     if choice("conventions", conventions, ("r", "sas")) == "r":
         return {}
-    chosen = {key: value for key, value in _SAS.items() if _offers(method, key)}
+    chosen = {key: value for key, value in _SAS.items() if _offers(method, key, given or {})}
     return chosen | ({"conf_type": "log-log"} if method.name in _SAS_LOG_LOG else {})
 
 
@@ -56,13 +56,13 @@ def alternatives(analysis: Analysis) -> Iterator[Alternative]:
     method = method_named(analysis.method)
     settings = method.settings(analysis)
     for key, choices in _CHOICES.items():
-        for value, words in choices.items() if _offers(method, key) else ():
+        for value, words in choices.items() if _offers(method, key, settings) else ():
             if value != settings[key] and (value != "exact" or len(analysis.data) <= _MOST_ROWS_FOR_EXACT):
                 yield Alternative(key, words, partial(_with_options, {key: value}))
     for name in names(analysis.tree.predictors):
         column = analysis.columns.get(name)
         if isinstance(column, Factor) and len(levels := column.levels) <= _MOST_LEVELS:
-            for level in levels[1:-1] if _offers(method, "reference") else levels[1:]:
+            for level in levels[1:-1] if _offers(method, "reference", settings) else levels[1:]:
                 yield Alternative("reference", f"{level!r} as the reference level", partial(_relevelled, name, level))
     if settings.get("strata") or any(is_call(term, "strata") for term in terms_of(analysis.tree.predictors)):
         yield Alternative("strata", "strata ignored", _unstratified)
@@ -72,8 +72,14 @@ def alternatives(analysis: Analysis) -> Iterator[Alternative]:
         yield Alternative("direction", "the direction of the score reversed", _reversed_score)
 
 
-def _offers(method: Method, key: str) -> bool:
+def _offers(method: Method, key: str, given: Mapping[str, Any]) -> bool:
     """Whether the method has the option, in this meaning: Nelson-Aalen's `ties` is another."""
+    if key in ("ties", "robust") and "model" in method.defaults:  # a score's options of its Cox model, if it has one
+        return (
+            given.get("model", "cox") == "cox"
+            and not (given.get("risk") or given.get("predicted_time"))
+            and key in method.defaults
+        )
     return key in method.defaults and method.defaults[key] in (None, *_CHOICES[key])
 
 

@@ -142,7 +142,7 @@ def _analysis(spec: AnalysisSpec, plan: PlanSpec, source: Source, origin: str) -
         if key not in method.defaults:
             hint = _misplaced(key) or suggestion(key, [*method.defaults, *AnalysisSpec.model_fields])
             raise InputError(f"Unknown key {key!r}. {hint}")
-    options = defaults_of(spec.conventions or plan.conventions, method) | options
+    options = defaults_of(spec.conventions or plan.conventions, method, options) | options
     options |= {} if spec.subject is None else {"id": spec.subject}
     analysis = Analysis(
         id=spec.id,

@@ -1,13 +1,11 @@
 """The `tausurv` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import importlib
-import pkgutil
 import signal
 import sys
 
 import typer
 
-from parity.cli import r
+from parity.cli import campaign, compare, diff, init, r, record, report, validate, verify
 
 app = typer.Typer(
     help="Survival analysis that proves, on your own data, that it agrees with R.\n\n"
@@ -17,9 +15,17 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _module in pkgutil.iter_modules(__path__):  # a command is the function that has the name of its module
-    if _command := getattr(importlib.import_module(f"{__name__}.{_module.name}"), _module.name, None):
-        app.command()(_command)
+for _command in (
+    init.init,
+    validate.validate,
+    verify.verify,
+    report.report,
+    compare.compare,
+    record.record,
+    diff.diff,
+    campaign.campaign,
+):
+    app.command()(_command)
 app.add_typer(r.app, name="r")
 
 

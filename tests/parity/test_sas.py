@@ -145,3 +145,10 @@ def test_a_plan_checks_sas_output_or_says_why_it_differs(published, study, tmp_p
     evidence = dossier_of(plan)
     explained = {"cox": "matches with Breslow ties and the last level as reference"} if verdict == "fail" else {}
     assert (evidence.verdict, evidence.dossier.outside.explanations) == (verdict, explained)
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [({}, {"ties": "breslow"}), ({"risk": "age"}, {}), ({"model": "aft"}, {})]
+)
+def test_a_score_gets_the_tie_method_only_for_a_cox_model(given, expected):
+    assert defaults_of("sas", method_named("concordance"), given) == expected
