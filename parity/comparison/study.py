@@ -63,7 +63,7 @@ class Study:
         if "cluster(" in predictors:
             sampling.pop("cluster", None)
         own = next((each.options for each in self.analyses if each.method == method), None)
-        chosen = defaults_of(self.conventions, declared) if own is None else dict(own)
+        chosen = defaults_of(self.conventions, declared, options) if own is None else dict(own)
         chosen = {key: value for key, value in chosen.items() if key not in ("strata", "offset", "cluster")}
         chosen |= sampling | {"conf_level": self.conf_level} | _BRIEF.get(method, {}) | dict(options)
         # An option at its default is left out, so that an analysis which the plan already has is seen to be the same.
