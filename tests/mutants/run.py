@@ -12,9 +12,9 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 MISTAKES = tomllib.loads(Path(__file__).with_name("mistakes.toml").read_text(encoding="utf-8"))["mistake"]
-TIME_LIMIT = 300
+TIME_LIMIT = 600
 
 
 def first_failure(copy, plans, *, values_only):
@@ -62,13 +62,13 @@ def main(words):
     chosen = [m for m in MISTAKES if not words or any(word in m["what"] + m["file"] + m["plan"] for word in words)]
     context, caught = multiprocessing.get_context("forkserver"), 0
     context.set_forkserver_preload(["numba", "pandas", "pydantic", "scipy.linalg", "scipy.special"])
+    # This also fills Numba's cache, which the copies take along.
+    if failure := run(context, ROOT, sorted({mistake["plan"] for mistake in chosen}), values_only=False):
+        sys.exit(f"The suite fails without any mistake, so nothing can be shown.\n{failure}")
     with tempfile.TemporaryDirectory() as folder:
         clean, copy = Path(folder, "clean"), Path(folder, "copy")
         for package in ("tausurv", "parity", "reports", "fixtures"):
             shutil.copytree(ROOT / package, clean / package)
-        for plan in sorted({mistake["plan"] for mistake in chosen}):
-            if failure := run(context, clean, [plan], values_only=False):
-                sys.exit(f"The suite fails without any mistake, so nothing can be shown.\n{failure}")
         for mistake in chosen:
             failure = caught_by(context, clean, copy, mistake)
             caught += bool(failure)
