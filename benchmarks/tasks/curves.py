@@ -173,9 +173,9 @@ TASKS = [
         "Restricted mean",
         ours={
             "arrays": lambda d: read(ts.rmst(ts.Surv(d.time, d.status), d.group, tau=800).table),
-            "formula": lambda d: read(ts.rmst(BY_ARM, d.frame, tau=800).table),
+            "formula": lambda d: read(ts.rmst("Surv(time, status) ~ group", d.frame, tau=800).table),
         },
-        peers={"Rust": rust_mean, "R": R(f"summary(survfit({BY_ARM}, d), rmean = 800)$table[, 5:6]")},
+        peers={"Rust": rust_mean, "R": R("summary(survfit(Surv(time, status) ~ group, d), rmean = 800)$table[, 5:6]")},
         limits=IN_R,
     ),
     Task(

@@ -36,12 +36,13 @@ def _reach(
     least = np.empty(len(probs))
     for group in range(len(bounds) - 1):
         least[:] = np.inf
-        k, previous, missing = 0, np.inf, False
+        k, previous, missing, floored = 0, 0.0, False, False
         for j in range(bounds[group] - 1, bounds[group + 1]):
             begun = j >= bounds[group]
             fallen = 1 - survival[j] if begun else 0.0
-            if not begun or (fallen != 0 and not (missing and np.isnan(fallen))):  # a limit can return to 1 or missing
-                previous, missing = fallen, missing or np.isnan(fallen)
+            # The values to which a limit can return are 1, 0 and missing.
+            if not (fallen == 0 or (floored and fallen == 1) or (missing and np.isnan(fallen))):
+                previous, missing, floored = fallen, missing or np.isnan(fallen), floored or fallen == 1
             while k < len(probs) and probs[k] <= fallen + allowance:
                 k += 1
             while k > 0 and probs[k - 1] > fallen + allowance:
