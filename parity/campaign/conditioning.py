@@ -60,11 +60,14 @@ def _rule(analysis: Analysis, model: str) -> str | None:
     if frame.weights is not None:
         counted = frame.weights > 0
         frame, x = frame.take(counted), x[counted]
+    flat = bool(x.size) and not np.ptp(x, axis=0).any()
     x = x[:, np.ptp(x, axis=0) > 0]
     x = (x - x.mean(axis=0)) / x.std(axis=0)
     causes = dict(enumerate(frame.outcome.causes, 1))
     chosen = [code for code, name in causes.items() if name == str(options.get("cause", 1))]
     if (events := {"cox": [1], "censoring": [0], "causes": list(causes), "fine_gray": chosen}.get(model)) is not None:
+        if flat and np.isin(frame.outcome.status, events).any():
+            return NO_ESTIMATE
         exact, linger = options.get("ties") == "exact", model == "fine_gray"
         robust = options.get("robust", frame.units is not None or frame.fractional_weights or linger)
         rules = (_partial_likelihood(frame, x, event, exact, linger, robust) for event in events)

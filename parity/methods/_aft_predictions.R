@@ -27,9 +27,11 @@ at_zero <- function(curve, values) c(curve[1:2], Map(replace, curve[-(1:2)], lis
 curves$cumulative_hazard <- at_zero(curves$cumulative_hazard, 0)
 if (power != 0) curves$hazard <- at_zero(curves$hazard, c(0^power, NA, NA, NA))
 if (direct && (trusted || !robust) && p == ncol(x) && all(shift == 0)) {
-  linear <- predict(reference, type = "lp", se.fit = TRUE)
-  curves$linear[-1] <- band(linear$fit[chosen], linear$se.fit[chosen])
-  quantiles <- lapply(predict(reference, type = "uquantile", p = {{ probs }}, se.fit = TRUE), function(m) c(t(matrix(m, n)[chosen, , drop = FALSE])))
+  # predict forms a matrix of rows by rows, so it sees only the chosen ones.
+  few <- modifyList(reference, list(x = reference$x[chosen, , drop = FALSE], linear.predictors = reference$linear.predictors[chosen]))
+  linear <- predict(few, type = "lp", se.fit = TRUE)
+  curves$linear[-1] <- band(linear$fit, linear$se.fit)
+  quantiles <- lapply(predict(few, type = "uquantile", p = {{ probs }}, se.fit = TRUE), function(m) c(t(matrix(m, length(chosen)))))
   curves$quantile[-(1:2)] <- log_band(quantiles$fit, quantiles$se.fit)
 }
 curves$survival <- with(curves$cumulative_hazard, list(

@@ -4,6 +4,8 @@ stop_time <- fit$y[, ncol(fit$y) - 1]
 events <- order(frame$s, stop_time)
 events <- events[fit$y[events, "status"] == 1]
 scored <- settled && length(term) && {{ ties != "exact" }}
+spread <- function(n) by_column(rep(sqrt(colMeans(scale(fit$x, scale = FALSE)^2)), each = n))
+model_std_err <- function(n) by_column(rep(sqrt(diag(if (robust) fit$naive.var else fit$var)), each = n))
 
 out$means <- list(term = term, mean = as.numeric(fit$means))
 out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
@@ -11,15 +13,15 @@ out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
 out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas", "spread", "model_std_err") else
   list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(fit, "score")),
        dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")),
-       spread = by_column(rep(sqrt(colMeans(scale(fit$x, scale = FALSE)^2)), each = fit$n)),
-       model_std_err = by_column(rep(sqrt(diag(if (robust) fit$naive.var else fit$var)), each = fit$n)))
+       spread = spread(fit$n), model_std_err = model_std_err(fit$n))
 #% if small
 # R's scaling fails on a single event.
 scaled_schoenfeld <- function() if (fit$nevent > 1) residuals(fit, "scaledsch") else
   coef(fit) + residuals(fit, "schoenfeld") %*% if (robust) fit$naive.var else fit$var
-out$schoenfeld <- if (!scored) empty("column", "row", "residual", "scaled") else
+out$schoenfeld <- if (!scored) empty("column", "row", "residual", "scaled", "spread", "model_std_err") else
   list(column = rep(seq_along(term), each = length(events)), row = rep(kept[events] - 1, length(term)),
-       residual = by_column(residuals(fit, "schoenfeld")), scaled = by_column(scaled_schoenfeld()))
+       residual = by_column(residuals(fit, "schoenfeld")), scaled = by_column(scaled_schoenfeld()),
+       spread = spread(length(events)), model_std_err = model_std_err(length(events)))
 
 out$anova <- empty("term", "loglik", "statistic", "df", "p_value")
 if (settled && !robust && length(columns)) {

@@ -27,7 +27,10 @@ def _uses_singular_times(analysis: Analysis, ours: Output, theirs: Output) -> bo
 
 def _gives_up_early(analysis: Analysis, ours: Output, theirs: Output) -> bool:
     plain = theirs.tables["plain_call"]
-    return bool(np.isnan(plain["statistic"][0]) or plain["n_times"][0] < ours.tables["plain_call"]["n_times"][0])
+    times = ours.tables["plain_call"]["n_times"][0]
+    at_odds = not np.isclose(plain["statistic"][0], theirs.tables["overall"]["statistic"][0], FIT / 10, FIT / 10)
+    failed = np.isnan(plain["statistic"][0]) or plain["n_times"][0] < times
+    return bool(failed or (at_odds and plain["n_times"][0] == times and plain["n_singular"][0] == 0))
 
 
 SINGULAR_TIMES = Known(
@@ -46,10 +49,11 @@ SINGULAR_TIMES = Known(
 UNITS = Known(
     KnownDifference(
         id="aareg-units",
-        title="aareg stops early or fails when covariates differ greatly in scale",
+        title="aareg stops early, fails or loses digits when covariates differ greatly in scale",
         condition="Covariates whose spreads differ by several orders of magnitude, or that are nearly collinear.",
         cause="aareg's test of rank, and the solve() in its summary, depend on the covariates' units. They take a "
-        "risk set of full rank for a singular one. The model itself does not depend on units.",
+        "risk set of full rank for a singular one, or give a test that differs from aareg's own on scaled "
+        "columns. The model itself does not depend on units.",
         proof="All other tables come from aareg on columns scaled by powers of two, with a finer qrtol, and agree.",
     ),
     _PLAIN,

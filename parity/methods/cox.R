@@ -1,4 +1,15 @@
+#% include "_cox_overshoot.R"
+#% if analysis.delayed and stopping == "full"
+fit <- or_by_short_steps({
 #% include "_coxph.R"
+fit
+}, function(steps, ...) {
+  coxph({{ formula }}, data = d{{ given("weights", "cluster", "id", "robust") }}, ties = {{ ties }},
+        control = modifyList(cox_control, list(iter.max = steps)), model = TRUE, x = TRUE, ...)
+})
+#% else
+#% include "_coxph.R"
+#% endif
 #% include "_cox_coefficients.R"
 robust <- !is.null(fit$naive.var)
 columns <- Filter(length, lapply(fit$assign, function(k) k[!aliased[k]]))
@@ -15,9 +26,11 @@ from_matrix <- function(n_terms = length(columns), unit = rep(1, length(term)), 
   frame[variables] <- lapply(used, function(k) drop(sweep(fit$x[, k, drop = FALSE], 2, unit[k], "/")))
   frame$none <- 0 # survfit takes no new data for a model without columns
   parts <- c(if (n_terms) variables else "none", if (max(stratum) > 1) "strata(s)", if (any(frame$o != 0)) "offset(o)")
-  refit <- coxph(reformulate(parts, "y"), frame, weights = w, ties = {{ ties }}, robust = FALSE, model = TRUE, x = TRUE,
-                 init = if (n_terms) at_fit * (coef(fit) * unit)[unlist(used)] else 0,
-                 control = modifyList(cox_control, list(iter.max = if (at_fit) 0 else 100, timefix = FALSE)))
+  from <- function(steps, ...) {
+    coxph(reformulate(parts, "y"), frame, weights = w, ties = {{ ties }}, robust = FALSE, model = TRUE, x = TRUE,
+          control = modifyList(cox_control, list(iter.max = steps, timefix = FALSE)), ...)
+  }
+  refit <- if (at_fit) from(0, init = if (n_terms) (coef(fit) * unit)[unlist(used)] else 0) else or_by_short_steps(from(100), from)
   if (is.null(oldClass(refit))) refit <- structure(modifyList(refit, list(method = "exact")), class = "coxph")
   list(fit = refit, data = frame)
 }

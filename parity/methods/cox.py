@@ -47,23 +47,20 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
     if not settings["diagnostics"]:
         return tables
 
-    def by_column(*names: str, keys: tuple[str, ...] = ()) -> Table:
-        return Table(
-            ("column", *keys), {name: Quantity(FIT, _largest_of_term(name)) for name in names}, per_subject=True
-        )
+    def by_column(*names: str) -> Table:
+        return Table(("column",), {name: Quantity(FIT, _largest_of_term(name)) for name in names}, per_subject=True)
 
     def predictions(keys: tuple[str, ...], scale: Scale | None, limit: Quantity) -> Table:
         values = {"estimate": Quantity(FIT, scale), "std_err": Quantity(FIT, scale), "lower": limit, "upper": limit}
         return Table(keys, values, per_subject=True)
 
+    units = dict.fromkeys(_UNITS, Quantity(FIT, basis="derived"))
     kinds = {"score": 0, "dfbetas": 1, "dfbeta": 2}
     influence = {name: Quantity(FIT, _largest_or_typical(name, power)) for name, power in kinds.items()}
     tables |= {
         "means": Table(("term",), {"mean": Quantity(FIT, one)}),
         "residuals": Table(("row",), dict.fromkeys(("martingale", "deviance"), Quantity(FIT, one)), per_subject=True),
-        "influence": Table(
-            ("column",), influence | dict.fromkeys(_UNITS, Quantity(FIT, basis="derived")), per_subject=True
-        ),
+        "influence": Table(("column",), influence | units, per_subject=True),
         "ph_residuals": by_column("transformed", "residual"),
         "ph_variance": Table(("term",), {"variance": Quantity(FIT)}),
         "linear": predictions(("row",), one, Quantity(FIT, one, "derived")),
@@ -79,7 +76,10 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
     if n_given <= SMALL:
         gain = chi_square("derived", "derived") | {"statistic": Quantity(FIT, one, "derived")}
         tables["anova"] = Table(("term",), {"loglik": Quantity(FIT, one)} | gain)
-        tables["schoenfeld"] = by_column("residual", "scaled", keys=("row",))
+        schoenfeld = {
+            name: Quantity(FIT, _largest_or_typical(name, power)) for name, power in (("residual", 0), ("scaled", 2))
+        }
+        tables["schoenfeld"] = Table(("column", "row"), schoenfeld | units, per_subject=True)
     return tables
 
 
@@ -117,6 +117,10 @@ def _ph_residuals(test: PhTest) -> dict[str, Any]:
 def _residuals(fit: Cox, *, with_schoenfeld: bool) -> dict[str, Any]:
     def stacked(n: int, **kinds: str) -> dict[str, Any]:
         values = {name: fit.residuals(kind).to_numpy().ravel("F") for name, kind in kinds.items()}
+        sizes = np.where(
+            fit.solution.aliased, np.nan, [fit.rows().x.std(axis=0), fit.solution.variance.diagonal() ** 0.5]
+        )
+        values |= dict(zip(_UNITS, sizes.repeat(n, axis=1), strict=True))
         return {"column": np.arange(1.0, len(fit.names) + 1).repeat(n)} | values
 
     martingale = fit.residuals()
@@ -125,11 +129,6 @@ def _residuals(fit: Cox, *, with_schoenfeld: bool) -> dict[str, Any]:
     }
     if fit.ties != "exact":
         tables["influence"] = stacked(fit.n, score="score", dfbeta="dfbeta", dfbetas="dfbetas")
-        units = (fit.rows().x.std(axis=0), np.sqrt(fit.solution.variance.diagonal()))
-        tables["influence"] |= {
-            name: np.where(fit.solution.aliased, np.nan, each).repeat(fit.n)
-            for name, each in zip(_UNITS, units, strict=True)
-        }
         if with_schoenfeld:
             row = np.tile(fit.residuals("schoenfeld").index.get_level_values("row"), len(fit.names))
             tables["schoenfeld"] = stacked(fit.n_events, residual="schoenfeld", scaled="scaled_schoenfeld") | {
@@ -166,7 +165,7 @@ def _largest_of_term(name: str) -> Scale:
 
 
 def _largest_or_typical(name: str, power: int) -> Scale:
-    """All of a term's score residuals can cancel to 0. Their parts have the size of the covariate's spread."""
+    """All of a term's residuals can cancel to 0. Their parts have the size of the covariate's spread."""
     most = _largest_of_term(name)
     return lambda table: np.fmax(most(table), table["spread"] * table["model_std_err"] ** power)
 

@@ -39,7 +39,9 @@ crr_at <- function(time) {
 time <- aeqSurv(y)[, "time"]
 untidy <- any(time == 0 | time != y[, "time"])
 fit <- crr_at(if (untidy) match(time, sort(unique(time))) else time)
-plain <- if (untidy) suppressWarnings(crr_at(y[, "time"])) else fit
+# On the times themselves it can also divide by a censoring curve of 0, and then has no answer.
+unanswered <- function(e) list(coef = NA * fit$coef, var = NA * fit$var)
+plain <- if (untidy) tryCatch(suppressWarnings(crr_at(y[, "time"])), error = unanswered) else fit
 infinite <- fit$infinite
 if (any(infinite)) warning("a coefficient may be infinite")
 event_times <- sort(unique(time[status == cause]))

@@ -37,7 +37,7 @@ UNTIDY_TIMES = Known(
         title="crr misreads its censoring curve at time 0 and at near ties",
         condition="A competing event and a censoring both at time 0, or times that differ only by rounding error.",
         cause="crr reads G(t−) just below t, as t × (1 − 100ε), which at 0 is G(0). It also merges near ties in G but "
-        "not in the risk sets. tausurv uses G(0−) = 1, and merges near ties everywhere.",
+        "not in the risk sets, and can then divide by 0. tausurv uses G(0−) = 1, and merges near ties everywhere.",
         proof="The model depends only on the order of the times, yet crr's answer (plain_call) changes when they are "
         "replaced by their ranks (crr_variance). tausurv agrees with the answer on ranks.",
     ),

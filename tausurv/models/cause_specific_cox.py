@@ -15,7 +15,7 @@ from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome, Surv
 from tausurv.models.cox import Cox, fit_cox
-from tausurv.models.formula_habits import rewritten, warn_if_circular
+from tausurv.models.formula_habits import rewritten
 from tausurv.models.implied_incidence import implied_incidence
 from tausurv.models.model import check_prediction_size, prediction_frame
 from tausurv.models.newton import Point, Solution
@@ -132,7 +132,7 @@ def cause_specific_cox(
 
     first, solution = fits[0], _joined([fit.solution for fit in fits])
     names = tuple(f"{name}_1:{k + 2}" for k in range(len(fits)) for name in first.names)
-    warn_if_circular(frame)
+    frame.warn_of_response_among_terms()
     solution.warn_if_unsafe(names)
     covariance = solution.variance
     if first.clusters is not None:  # the fits share their order of rows

@@ -17,7 +17,7 @@ from tausurv.models import cox_tests
 from tausurv.models.cox_predictions import CoxPredictions
 from tausurv.models.cox_residuals import residuals
 from tausurv.models.exact_ties import ExactLikelihood
-from tausurv.models.formula_habits import rewritten, warn_if_circular
+from tausurv.models.formula_habits import rewritten
 from tausurv.models.partial_likelihood import PartialLikelihood, centre
 from tausurv.models.proportionality import PhTest, ph_test
 from tausurv.models.sandwich import sandwich
@@ -87,7 +87,7 @@ def cox(
     extras = {"weights": weights, "strata": strata, "offset": offset, "cluster": cluster, "id": id}
     frame = rewritten(model_frame(response, data, specials=("strata", "cluster", "offset"), **extras))
     fit = fit_cox(frame, ties, frame.robust_clusters(robust), conf_level, reference, stopping)
-    warn_if_circular(frame)
+    frame.warn_of_response_among_terms()
     fit.solution.warn_if_unsafe(fit.names)
     return fit
 

@@ -117,7 +117,8 @@ def ph_test(fit: CoxFit, transform: str) -> PhTest:
     g, low = np.zeros(fit.n), at_events.min()
     g[happened] = at_events
     weight = 1.0 if sets.weight is None else sets.weight
-    plain = likelihood.with_event_weights(beta, sets.weight) if fit.ties == "exact" else fit.solution.point
+    # The fit's own information is from before its last tiny step, which is enough to hide a singular variance.
+    plain = likelihood.with_event_weights(beta, sets.weight)
     # Event weights cannot be negative, so g is lifted by a constant, whose part is then taken out.
     lifted, squared = (likelihood.with_event_weights(beta, weight * each) for each in (g - low, g * g))
     score, cross = lifted.score + low * plain.score, lifted.information + low * plain.information
