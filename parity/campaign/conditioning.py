@@ -141,7 +141,7 @@ def _at_the_maximum(x: Floats, failed: Bools, at_risk: Bools, clusters: Ints | N
 
     def moments(x: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's chance to be each event, the risk sets' means, and the information per event."""
-        chance = at_risk * np.exp(x @ b)
+        chance = np.where(at_risk, np.exp(x @ b), 0.0)
         chance /= chance.sum(axis=1, keepdims=True)
         means = chance @ x
         return chance, means, ((x.T * chance.sum(axis=0)) @ x - means.T @ means) / len(means)

@@ -96,7 +96,8 @@ own <- steps %*% t(cbind(1, x)[first, , drop = FALSE])
 key <- list(row = rep(as.integer(rownames(frame))[first] - 1, each = length(times)), time = rep(times, length(first)))
 h <- band(running(own, times), sqrt(running(own^2, times)))
 survival <- function(hazard) exp(-pmax(hazard, 0))
-result$cumulative_hazard <- c(key, h)
+parts <- c(abs(cbind(1, x)[first, , drop = FALSE]) %*% sqrt(colSums(steps^2)))
+result$cumulative_hazard <- c(key, h, list(parts = rep(parts, each = length(times))))
 result$survival <- c(key, list(estimate = survival(h$estimate), std_err = survival(h$estimate) * h$std_err,
                                lower = survival(h$upper), upper = survival(h$lower)))
 result$scores <- list(

@@ -89,9 +89,11 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     }
     if settings["times"] is not None:
         scores = {"risk_score": Quantity(CLOSED_FORM, largest("risk_score"), "derived")}
+        # A row's hazard is a sum over the terms, which can cancel to 0. `parts` is the size of their errors.
+        hazard = _band(column("parts")) | {"parts": Quantity(CLOSED_FORM, basis="derived")}
         tables |= {
             "at": Table(("term", "time"), _band(column("last_std_err")) | {"last_std_err": functions["std_err"]}),
-            "cumulative_hazard": Table(("row", "time"), _band(largest("std_err")), per_subject=True),
+            "cumulative_hazard": Table(("row", "time"), hazard, per_subject=True),
             "survival": Table(("row", "time"), _band(one), per_subject=True),
             "scores": Table((), scores | {"median": Quantity(basis="derived")}, per_subject=True),
         }
@@ -110,9 +112,11 @@ def read(fit: AalenAdditive, settings: Settings) -> dict[str, Any]:
     if (times := settings["times"]) is not None:
         own, at = fit.rows(), fit.at(times)
         last = fit.at(fit.time[-1])["std_err"].to_numpy()
+        hazard = first_rows(fit.predict_cumulative_hazard(None, times), fit.position)
+        parts = last[0] + np.abs(own.x[:COUNT]) @ last[1:]
         tables |= {
             "at": at.assign(last_std_err=last.repeat(len(at) // len(last))),
-            "cumulative_hazard": first_rows(fit.predict_cumulative_hazard(None, times), fit.position),
+            "cumulative_hazard": hazard.assign(parts=parts.repeat(len(hazard) // len(parts))),
             "survival": first_rows(fit.predict_survival(None, times), fit.position),
             "scores": {"risk_score": fit.risk_score(own)[:COUNT], "median": fit.predicted_time(own)[:COUNT]},
         }

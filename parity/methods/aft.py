@@ -86,7 +86,7 @@ def _survreg_failed(theirs: dict[str, Columns]) -> bool:
 
 def read(fit: Aft, settings: Settings) -> dict[str, Any]:
     """Whatever rests on an infinite coefficient only says where iteration stopped, and neither side reports it."""
-    always = {"search": {"converged": fit.converged}, "rows": rows(fit)}
+    always: dict[str, Any] = {"search": {"converged": fit.converged}, "rows": rows(fit)}
     if not fit.converged:
         return always
     infinite, robust = fit.solution.infinite, fit.clusters is not None

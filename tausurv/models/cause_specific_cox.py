@@ -181,9 +181,10 @@ def _joined(parts: list[Solution]) -> Solution:
         score = np.concatenate([each.score for each in points])
         return Point(sum(each.loglik for each in points), score, blocks([each.information for each in points]))
 
-    vectors = ("estimate", "aliased", "step", "noticeable")
+    names = ("estimate", "aliased", "step", "noticeable")
+    vectors: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
     return Solution(
-        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in vectors},
+        **vectors,
         variance=blocks([part.variance for part in parts]),
         start=point([part.start for part in parts]),
         point=point([part.point for part in parts]),

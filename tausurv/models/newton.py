@@ -137,6 +137,9 @@ def maximize(
     if not definite:
         variance[block] = np.nan
     solution = Solution(estimate, variance, first, point, ~free, iterations, bool(converged), step, noticeable)
+    if gradient_rule and solution.infinite.any():  # an early stop can leave a long step towards a finite maximum
+        runs_on = maximize(evaluate, start, weight, mean_weight, terrain=terrain).infinite
+        return replace(solution, noticeable=np.where(runs_on, noticeable, np.inf))
     polish = converged and not solution.infinite.any() and not gradient_rule
     return replace(solution, estimate=estimate + step) if polish else solution
 
