@@ -1,13 +1,12 @@
 """The Python side of `_multistate.R`, which competing risks and multi-state curves share."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from parity.method import Settings
 from parity.methods._curves import curve_tables
-from parity.quantities import Columns, Quantity, Table, column
+from parity.quantities import Columns, Quantity, Scale, Table, column
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import Basis
 
@@ -42,12 +41,10 @@ def _certain(curve: Columns) -> bool:
 def time_table(key: str) -> Table:
     """Restricted mean times in states. R gets a further row at the horizon, so they count as derived."""
 
-    def horizon_if_zero(table: Columns) -> Any:
-        # The influences of a time that is certain cancel, and leave rounding error of the horizon's size.
-        return np.where(table["std_err"] < 1e-14 * np.abs(table["tau"]), np.abs(table["tau"]), 0.0)
+    def horizon_if_zero(name: str) -> Scale:
+        # A time that is 0 or certain comes of terms that cancel, and leave rounding error of the horizon's size.
+        return lambda t: np.where(np.abs(t[name]) < 1e-14 * np.abs(t["tau"]), np.abs(t["tau"]), np.abs(t[name]))
 
-    values = {
-        "estimate": Quantity(CLOSED_FORM, basis="derived"),
-        "std_err": Quantity(CLOSED_FORM, horizon_if_zero, "derived"),
-    }
-    return Table(("group", key, "tau"), values | {"lower": LIMIT, "upper": LIMIT}, show=True)
+    estimate, std_err = (Quantity(CLOSED_FORM, horizon_if_zero(name), "derived") for name in ("estimate", "std_err"))
+    values = {"estimate": estimate, "std_err": std_err, "lower": estimate, "upper": estimate}
+    return Table(("group", key, "tau"), values, show=True)

@@ -113,7 +113,9 @@ def is_residue(ours: Columns, theirs: Columns) -> Bools:
     """Rows where we have no spread, and R has the same estimate with none beyond rounding error."""
     noise = 1e-14 * np.maximum(ours["estimate"], 1)
     same = np.isclose(ours["estimate"], theirs["estimate"], 0, noise)
-    return same & ~(ours["std_err"] > 0) & ~(np.abs(theirs["std_err"]) > noise)
+    # Greenwood's variance is undefined at 0. R's is then of the size of the residue, and its root is far larger.
+    spread = np.where(np.isnan(ours["std_err"]), np.sqrt(noise), noise)
+    return same & ~(ours["std_err"] > 0) & ~(np.abs(theirs["std_err"]) > spread)
 
 
 VALUES = ("estimate", "std_err", "lower", "upper")
@@ -127,7 +129,7 @@ RESIDUE = Known(
         "risk. Whether its limits are then missing depends on that residue, and so do quantiles read from them. "
         "tausurv gives 0.",
         proof="In each row that differs, the estimates are within 1e-14, and neither side has a standard error above "
-        "that. Every other row agrees.",
+        "that; where Greenwood's is undefined, R has no variance above that. Every other row agrees.",
     ),
     CURVE_VALUES,
     lambda analysis, ours, theirs: agrees_but_for(ours, theirs, is_residue),
