@@ -87,6 +87,7 @@ def fit_tolerance(settings: Settings) -> float:
 def check_options(analysis: Analysis, *predictions: str) -> bool:
     """Refuse options that nothing would read. Returns whether one of `predictions` is given, in place of a model."""
     given, model = analysis.options, analysis.options.get("model", "cox")
+    unread: tuple[str, ...]
     if own := [key for key in predictions if key in given]:
         unread, why = (
             ("model", "ties", "dist", "holdout", "robust"),

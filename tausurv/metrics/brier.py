@@ -91,12 +91,12 @@ def brier(fit: Model, times: Any = None, *, newdata: Any = None, conf_level: flo
     turn = np.where(event, _first_past(passed, sets.exit), _first_past(lapsed, sets.exit))
     weight, after = np.ones(rows.n) if sets.weight is None else sets.weight, event * inverse[sets.exit]
     before, sums, influence = inverse[lapsed], np.zeros(len(times)), np.empty(rows.n)
-    known = [sets.unsort(values) for values in (turn, weight, weight * after)]
+    own_turn, own_weight, own_failed = sets.unsort(turn), sets.unsort(weight), sets.unsort(weight * after)
     for begin in range(0, rows.n, step := max(_FEWEST_ROWS, _BLOCK_CELLS // len(times))):
         part = slice(begin, begin + step)
         errors = np.negative(hazard := fit.cumulative_hazard(some_rows(rows, part), times), out=hazard)
         errors = np.ascontiguousarray(np.exp(np.minimum(errors, 0, out=errors), out=errors))
-        _square(errors, *(values[part] for values in known), before, sums)
+        _square(errors, own_turn[part], own_weight[part], own_failed[part], before, sums)
         influence[part] = np.einsum("ik,k->i", errors, share / total)
     score = sums / total
     # Each row's influence is its share of the errors, less its share of their mean.

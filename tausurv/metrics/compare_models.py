@@ -101,8 +101,9 @@ def compare_models(
         }
         for model, scored in subjects.items()
     }
+    about["notes"] = (*about["notes"], *notes)
     return ModelComparison(
-        **about | {"notes": (*about["notes"], *notes)},
+        **about,
         assumptions=(assumptions.INDEPENDENT_CENSORING, "Censoring does not depend on the covariates."),
         likelihoods={model: _likelihood(fit) for model, fit in named.items()},
         scores=scores,

@@ -5,6 +5,7 @@ row outlasts the events to the left of its leaf, and an event is outlasted by th
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,9 @@ def count_pairs(
     weight, timing = (nothing if values is None else values for values in (sets.weight, time_weights))
     entry = np.empty(0, np.int64) if sets.entry is None else sets.entry
     pairs = Pairs(np.zeros(len(KINDS)), np.empty(n), np.empty(n), np.empty(n * lead))
-    leaf, entry_leaf, factor = np.empty(n, np.uint32), np.empty(len(entry), np.uint32), np.empty(n * bool(len(timing)))
+    leaf: Any = np.empty(n, np.uint32)
+    entry_leaf: Any = np.empty(len(entry), np.uint32)
+    factor: Any = np.empty(n * bool(len(timing)))
     sizes, shares = (
         np.empty(len(sets.bounds) - 1, np.int64),
         (pairs.counts, pairs.balance, pairs.comparable, pairs.lead),
