@@ -87,7 +87,7 @@ def main() -> int:
             peers = [name for name in task.peers if arguments.peers is None or name in arguments.peers]
             names = [name for name in (*task.ours, *peers) if workload.n <= task.limits.get(name, np.inf)]
             if set(names) & set(task.ours):
-                rounds = arguments.rounds * (3 if workload.n <= 1e4 else 1)
+                rounds = arguments.rounds + 2 * (workload.n <= 1e4)
                 best = race(sides, task, workload, names, rounds, arguments.clock)
                 line, agreed = row(task, workload, label, best, arguments.clock)
                 print(line, flush=True)

@@ -38,6 +38,8 @@ def _megabytes(field: str) -> float:
 
 def measure(task: str, side: str, workload: dict[str, Any], memory: bool) -> dict[str, Any]:
     call, linux = _call(task, side, _workload(**workload)), sys.platform == "linux"
+    for _ in range(3 if workload["n"] <= 1e4 else 0):  # as in R: a small call is mostly the cost of cold caches
+        call()
     if memory and linux:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak

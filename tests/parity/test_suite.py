@@ -29,8 +29,8 @@ def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
         case = judge(analysis, ours, live)
         if case.verdict not in VERDICTS[analysis.expect]:
             faults.append(explain(case))
-        again = judge(analysis, replayed, live)
-        drifted = [q.name for q in again.quantities if q.verdict != "pass" and live.error is None]
+        again, returned = judge(analysis, replayed, live), {*live.tables, *replayed.tables}
+        drifted = [q.name for q in again.quantities if q.verdict != "pass" and q.name.split(".")[0] in returned]
         if drifted or (replayed.code, replayed.warnings, replayed.error) != (live.code, live.warnings, live.error):
             faults.append(f"{analysis.id}: the recording is not what R gives {drifted}. Run `tausurv record`.")
     assert not faults, "\n".join(faults)
