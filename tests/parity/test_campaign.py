@@ -123,7 +123,6 @@ def test_the_rules(model, right, expected):
 
 
 @pytest.mark.live
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the campaign still finds disagreements")
 def test_a_short_campaign_over_every_method_agrees(tmp_path):
     evidence = run_campaign(replace(JOB, seed=1, methods=tuple(METHODS)), 4 * len(METHODS), tmp_path, IN_THIS_PROCESS)
     assert evidence.verdict == "pass", [explain(case) for case in evidence.cases if case.verdict == "fail"]
