@@ -46,6 +46,13 @@ class Cell:
         return sum(case.values for case in self.cases)
 
 
+def by_definition(cases: list[Case]) -> int:
+    """How many cases take half or more of their reference values, counts aside, from a definition."""
+    judged = ([q for q in case.quantities if q.tolerance and ".n_" not in q.name] for case in cases)
+    counts = ((sum(q.values for q in each if q.basis == "definition"), sum(q.values for q in each)) for each in judged)
+    return sum(2 * defined >= total > 0 for defined, total in counts)
+
+
 def render(evidence: Evidence, sha256: str | None = None) -> str:
     """`sha256` is that of the evidence's file, which the sign-off lines carry."""
     methods: dict[str, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
@@ -140,5 +147,6 @@ def environment() -> jinja2.Environment:
     jinja.filters |= {"digits": digits, "number": number, "counted": counted, "thousands": "{:,}".format}
     jinja.filters |= {"tolerance": tolerance, "rounded": rounded}
     jinja.globals |= {"abridged": abridged, "cell": Cell, "figures": figures, "findings": findings}
+    jinja.filters["by_definition"] = by_definition
     jinja.globals |= {"overlay_chart": charts.overlay_chart, "survival_chart": charts.survival_chart, "bases": BASES}
     return jinja

@@ -83,7 +83,7 @@ def validate(
 def summary(evidence: "Evidence") -> str:
     from parity.cases import explain
     from parity.r.toolchain import HOW_TO_GET_R
-    from reports.render import counted, digits, loosened, tolerance
+    from reports.render import by_definition, counted, digits, loosened, tolerance
 
     totals, reference = evidence.totals, evidence.reference
     attention = [case for case in evidence.cases if case.verdict in ("fail", "incomplete")]
@@ -93,6 +93,10 @@ def summary(evidence: "Evidence") -> str:
         lines += _dossier_lines(evidence.dossier)
     if reference.mode == "recorded":
         lines.append(f"R did not run: this is a check against its recorded answers. {HOW_TO_GET_R}")
+    if defined := by_definition(evidence.cases):
+        lines.append(
+            f"In {counted(defined, 'case')}, the reference is chiefly a definition written in R, not a package."
+        )
     tally = {"with a known difference": totals.known_differences, "failed": totals.failed, "not run": totals.incomplete}
     others = "".join(f", {count:,} {what}" for what, count in tally.items() if count)
     caught, planted = (sum(getattr(kind, key) for kind in evidence.self_test) for key in ("caught", "planted"))

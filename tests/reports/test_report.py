@@ -75,3 +75,12 @@ def test_a_file_that_is_no_evidence_is_bad_input(cli, tmp_path):
     (tmp_path / "evidence.json").write_text('{"format": 2}')
     result = cli("report", ".")
     assert (result.exit_code, "not an evidence record of format 1" in result.output) == (2, True)
+
+
+@pytest.mark.live
+def test_a_definition_is_never_called_agreement_with_r(lung):
+    defined, packaged = (
+        render(parity.check(method, "Surv(time, status) ~ sex", lung)) for method in ("peterson_bounds", "kaplan_meier")
+    )
+    assert ("agrees with R" in defined, "against a definition" in defined) == (False, True)
+    assert ("agrees with R" in packaged, "against a definition" in packaged) == (True, False)
