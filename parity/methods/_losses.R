@@ -37,7 +37,7 @@ time_error_of <- function(predicted, horizon) {
   if (is.null(horizon)) {
     horizon <- if (all(failed | w == 0) && all(is.finite(predicted))) Inf else max(event_times())
   } else if (horizon > last && any(!failed & time == last & w > 0)) {
-    horizon <- if (horizon <= max(frame[[1]][time == last, "time"])) last else stop("The horizon is past the follow-up.")
+    horizon <- if (horizon - last <= 2^-26 * max(1, horizon)) last else stop("The horizon is past the follow-up.")
   }
   known <- ifelse(failed | time >= horizon, 1 / followed_before(pmin(time, horizon)), 0)
   error <- pmin(predicted, horizon, na.rm = TRUE) - pmin(time, horizon)

@@ -15,6 +15,7 @@ from tausurv.data.surv import Surv
 from tausurv.metrics.scoring import Influence, Score, refuse_intervals, to_score, uncensored, weighted_mean
 from tausurv.models.model import Model
 from tausurv.risksets import count, risk_sets
+from tausurv.risksets.ordering import NEAR_TIE
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -80,7 +81,7 @@ def time_error(
         horizon = options.number("horizon", horizon, 0)
         last = np.count_nonzero(counts.n_risk) - 1  # rows of weight 0 may follow
         if horizon > counts.time[last] and counts.n_left[last] > 0:
-            if horizon > outcome.time[sets.order[sets.first[last] : sets.first[last + 1]]].max():
+            if horizon - counts.time[last] > NEAR_TIE * max(1, horizon):
                 raise InputError(f"The horizon {horizon:g} is past the last follow-up, {counts.time[last]:g}.")
             horizon = float(counts.time[last])  # it is the last follow-up, but for rounding
     elif not counts.n_event.any():
