@@ -14,6 +14,11 @@ from benchmarks.task import Task, all_tasks
 from benchmarks.workload import Workload
 
 HEADER = "| Task | Rows | Times | Ours, ms | Fastest peer | Its ms | Lead | Target | Peak MB, ours / its | Notes |"
+MAIN = (
+    *("Kaplan-Meier", "Log-rank", "Cumulative incidence", "Gray's test", "Cox, Efron", "Cox, (start, stop]"),
+    *("Cox, robust variance", "Cox, proportional-hazards test", "Harrell's C", "Weibull AFT", "Log-normal AFT"),
+    *("Generalized gamma AFT", "Fine-Gray", "Aalen additive", "R_E of a Cox fit, against Uno's C"),
+)
 _FAR_BEHIND = 3
 
 
@@ -63,6 +68,8 @@ def _runs(arguments: argparse.Namespace) -> Iterator[tuple[Task, Workload, str]]
     for task in all_tasks().values():
         if arguments.tasks and not any(word.lower() in task.name.lower() for word in arguments.tasks):
             continue
+        if arguments.main and task.name not in MAIN:
+            continue
         shapes = task.shapes if arguments.shapes else task.shapes[:1]
         for shape, n, times in itertools.product(shapes, arguments.rows, arguments.times):
             workload = Workload(int(n), times == "tied", seed=arguments.seed, **shape)
@@ -73,6 +80,7 @@ def _runs(arguments: argparse.Namespace) -> Iterator[tuple[Task, Workload, str]]
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("tasks", nargs="*", help="only the tasks with one of these words in their name")
+    parser.add_argument("--main", action="store_true", help="only the main estimators")
     parser.add_argument("--rows", nargs="+", type=float, default=[1e3, 1e5, 1e6])
     parser.add_argument("--times", nargs="+", choices=["tied", "untied"], default=["tied", "untied"])
     parser.add_argument("--shapes", action="store_true", help="also with other numbers of covariates and strata")
