@@ -13,7 +13,7 @@ from tausurv import InputError
 
 RunVerdict = Literal["pass", "fail", "incomplete"]
 Verdict = Literal["pass", "fail", "incomplete", "known-difference"]
-Expectation = Literal["agreement", "refusal", "known-difference"]
+Expectation = Literal["agreement", "refusal", "known-difference", "rounding"]
 Basis = Literal["r", "derived", "authors", "published", "definition"]
 """Where a reference value comes from. Only the first two count as agreement with R."""
 

@@ -58,7 +58,7 @@ def _rust_medians(fit: Any, d: Workload) -> list[Any]:
 
 
 def _greenwood(d: Workload) -> list[Any]:
-    fit = greenwood.AFT("gengamma").fit(greenwood.Surv.right(d.time, d.status), d.x)
+    fit = greenwood.AFT("gengamma").fit(greenwood.Surv(time=d.time, event=d.status), d.x)
     return [fit.coef_, fit.std_error_]
 
 

@@ -1,6 +1,7 @@
 """The built-in suite agrees with live R, and its recordings are what live R gives."""
 
 import inspect
+import re
 from collections import Counter
 
 import pytest
@@ -15,6 +16,12 @@ from tausurv.data.datasets import FIXTURES
 
 PLANS = sorted((FIXTURES / "plans").glob("*.toml"))
 VERDICTS = {"agreement": ["pass"], "known-difference": ["known-difference"], "refusal": ["pass", "known-difference"]}
+VERDICTS["rounding"] = VERDICTS["refusal"]
+
+
+def said(output):
+    """R's messages, without figures such as a condition number, which depend on the processor."""
+    return re.sub(r"\d\.\d+e-\d+", "", repr((output.warnings, output.error)))
 
 
 @pytest.mark.live
@@ -31,7 +38,7 @@ def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
             faults.append(explain(case))
         again, returned = judge(analysis, replayed, live), {*live.tables, *replayed.tables}
         drifted = [q.name for q in again.quantities if q.verdict != "pass" and q.name.split(".")[0] in returned]
-        if drifted or (replayed.code, replayed.warnings, replayed.error) != (live.code, live.warnings, live.error):
+        if drifted or replayed.code != live.code or said(replayed) != said(live):
             faults.append(f"{analysis.id}: the recording is not what R gives {drifted}. Run `tausurv record`.")
     assert not faults, "\n".join(faults)
 
