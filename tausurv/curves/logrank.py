@@ -18,6 +18,7 @@ from tausurv.curves.kaplan_meier import product_limit
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
 from tausurv.risksets import Counts, count, risk_sets
+from tausurv.risksets.counts import add_exactly
 
 MAX_GROUPS = 1_000
 WEIGHTINGS = {
@@ -152,9 +153,10 @@ def _compare(
     # With C the running sum of the hypergeometric spread, the covariance of two groups is −Σ C(the earlier exit) over
     # the pairs of their rows. So each row meets the groups once as it leaves, and the cost is n·k, not n·k².
     k = len(size)
-    n_risk = np.zeros(k)
+    # Observed − expected cancels to about √n of n, so both sums carry their rounding error.
+    n_risk, errors = np.zeros(k), np.zeros((2, k))
     for stratum in range(len(bounds) - 1):
-        end, hazard, spread = first[bounds[stratum + 1]], 0.0, 0.0
+        end, hazard, hazard_error, spread = first[bounds[stratum + 1]], 0.0, 0.0, 0.0
         for a in group[first[bounds[stratum]] : end]:
             n_risk[np.uint64(a)] += 1.0
         for a in range(k):
@@ -165,17 +167,21 @@ def _compare(
             for i in rows:
                 d += status[i]
             rate = w * d / n
-            hazard, spread = hazard + rate, spread + rate * w * (n - d) / (n * max(n - 1.0, 1.0))
+            hazard, hazard_error = add_exactly(hazard, hazard_error, rate)
+            spread += rate * w * (n - d) / (n * max(n - 1.0, 1.0))
             for i in rows:
                 own = np.uint64(group[i])
-                observed[own] += w * status[i]
-                expected[own] += hazard
+                if weight is None:
+                    observed[own] += status[i]
+                else:
+                    observed[own], errors[0, own] = add_exactly(observed[own], errors[0, own], w * status[i])
+                expected[own], errors[1, own] = add_exactly(expected[own], errors[1, own], hazard + hazard_error)
                 for b in range(k):
                     vcov[own, b] -= spread * n_risk[b]
                 n_risk[own] -= 1.0
     # Each row sums to zero, which gives the diagonal without cancellation.
     for a in range(k):
-        vcov[a, a] = 0.0
+        observed[a], expected[a], vcov[a, a] = observed[a] + errors[0, a], expected[a] + errors[1, a], 0.0
         for b in range(a):
             vcov[b, a] = vcov[a, b] = vcov[a, b] + vcov[b, a]
             vcov[a, a] -= vcov[a, b]

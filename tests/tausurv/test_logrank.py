@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -54,3 +56,11 @@ def test_reported_stratified_test(reported_case):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(ts.InputError, match=message):
         call()
+
+
+def test_a_million_rows_lose_no_digits_to_cancellation():
+    draw, n = np.random.default_rng(0), 10**6
+    slot, event, first = draw.integers(0, 20_000, n), draw.random(n) < 0.67, draw.random(n) < 0.5
+    at_risk, own = (np.bincount(slot, weights)[::-1].cumsum()[::-1] for weights in (None, first))
+    expected = math.fsum(np.bincount(slot, event) * own / at_risk)
+    assert ts.logrank(ts.Surv(slot, event), first).expected[1] == pytest.approx(expected, rel=1e-15, abs=0)
