@@ -95,3 +95,14 @@ def test_r_finds_the_median_at_the_end_of_a_curve_beside_a_smaller_probability(l
 )
 def test_only_a_result_that_is_all_sliver_is_set_aside(method, options, expected):
     assert cuts_a_sliver(analysis_of(method, PLAIN, AML, options)) == expected
+
+
+@pytest.mark.parametrize(
+    ("rows", "error", "verdict"), [(10**6, 1e-10, "known-difference"), (10**6, 1e-8, "fail"), (10**3, 1e-10, "fail")]
+)
+def test_only_rounding_on_many_rows_is_excused_in_the_log_rank_statistic(rows, error, verdict):
+    analysis = analysis_of("logrank", "Surv(time, status) ~ x", AML, {})
+    ours = method_named("logrank").run(analysis)
+    ours = replace(ours, tables=ours.tables | {"rows": ours.tables["rows"] | {"n": np.array([rows], float)}})
+    test = ours.tables["test"] | {"statistic": ours.tables["test"]["statistic"] * (1 + error)}
+    assert judge(analysis, ours, replace(ours, tables=ours.tables | {"test": test})).verdict == verdict
