@@ -13,7 +13,7 @@ from parity.method import Method, method_named
 from tausurv.core.options import choice
 from tausurv.data.columns import Factor, Table
 from tausurv.data.evaluate import Evaluator
-from tausurv.data.syntax import Call, Chain, Constant, Name, Node, deparse, names
+from tausurv.data.syntax import Call, Chain, Constant, Name, Node, names, retyped
 
 _MOST_LEVELS = 6
 _MOST_ROWS_FOR_EXACT = 2_000  # its cost grows with the rows at risk times the tied events
@@ -89,10 +89,7 @@ def _with_options(changes: Mapping[str, Any], analysis: Analysis) -> Analysis:
 
 
 def _with_formula(analysis: Analysis, response: Node, predictors: Node) -> Analysis:
-    sides = (
-        deparse(side, lambda x: repr(x).removesuffix(".0").replace("inf", "Inf")) for side in (response, predictors)
-    )
-    return replace(analysis, formula=" ~ ".join(sides))
+    return replace(analysis, formula=retyped(response, predictors))
 
 
 def _relevelled(name: str, level: str, analysis: Analysis) -> Analysis:

@@ -17,6 +17,7 @@ from parity.criteria import PLAN_USE, AcceptanceSpec, Criteria, RequirementSpec,
 from parity.method import method_named
 from parity.outside import OutsideSpec, read_claims
 from parity.sources import DataSpec, Source, Spec, load
+from parity.spelling import Spelling
 from parity.verdicts import RUN_PREFIX
 from reports.evidence import Expectation, Requirement
 from tausurv import InputError
@@ -144,17 +145,19 @@ def _analysis(spec: AnalysisSpec, plan: PlanSpec, source: Source, origin: str) -
             raise InputError(f"Unknown key {key!r}. {hint}")
     options = defaults_of(spec.conventions or plan.conventions, method, options) | options
     options |= {} if spec.subject is None else {"id": spec.subject}
+    spelling = Spelling(source.frame.columns)
+    where = spelling.expression(spec.where)
     analysis = Analysis(
         id=spec.id,
         method=spec.method,
-        formula=spec.formula,
-        data=source.rows_where(spec.where),
+        formula=spelling.formula(spec.formula),
+        data=source.rows_where(where),
         source=source.record,
-        options=options,
+        options=spelling.options(options),
         note=(f"{spec.note} Only rows where {spec.where}." if spec.where else spec.note).strip(),
         expect=spec.expect,
         origin=f"{origin} on {source.record.file}",
-        where=spec.where or "",
+        where=where or "",
         tolerances=plan.acceptance.tolerances,
     )
     if spec.adam_checks and spec.expect != "refusal":

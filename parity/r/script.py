@@ -7,8 +7,6 @@ printed from its parse tree, so nothing that a user typed reaches R as code.
 import functools
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -19,7 +17,7 @@ from parity.method import method_named
 from parity.quantities import Columns
 from tausurv import InputError
 from tausurv.data.columns import Factor
-from tausurv.data.syntax import COMPARISONS, Call, Chain, Name, Node, Unary, deparse, quote
+from tausurv.data.syntax import COMPARISONS, Chain, Name, deparse, quote, renamed
 
 
 class Code(str):
@@ -39,7 +37,7 @@ def script(analysis: Analysis, name: str | None = None) -> str:
     alias, tree = aliases(analysis), analysis.tree
     named = {key: settings[key] for key in (*COLUMN_OPTIONS, "holdout") if isinstance(settings.get(key), str)}
     settings |= {key: symbol(alias.get(name, name)) for key, name in named.items()}
-    response, predictors = (Code(deparse(_renamed(side, alias), number)) for side in (tree.response, tree.predictors))
+    response, predictors = (Code(deparse(renamed(side, alias), number)) for side in (tree.response, tree.predictors))
     # R's functions take strata and offsets only as terms.
     terms = [f"{key}({settings[key]})" for key in ("strata", "offset") if settings.get(key)]
     if terms:
@@ -80,19 +78,6 @@ def restore_names(tables: dict[str, Columns], analysis: Analysis) -> dict[str, C
         name: {key: np.asarray(restore(values)) if values.dtype == object else values for key, values in table.items()}
         for name, table in tables.items()
     }
-
-
-def _renamed(node: Node, alias: Mapping[str, str]) -> Node:
-    match node:
-        case Name(name):
-            return Name(alias.get(name, name))
-        case Call(_, arguments, _):
-            return replace(node, arguments=tuple(_renamed(each, alias) for each in arguments))
-        case Chain(operands, _):
-            return replace(node, operands=tuple(_renamed(each, alias) for each in operands))
-        case Unary(_, operand):
-            return replace(node, operand=_renamed(operand, alias))
-    return node
 
 
 def symbol(name: str) -> Code:

@@ -5,8 +5,8 @@ A formula may come from someone else's plan, so it is never evaluated as Python.
 
 import functools
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from tausurv.core.errors import InputError, suggestion
 from tausurv.data.collation import number_label
@@ -117,6 +117,11 @@ def deparse(node: Node, number: Callable[[float], str] = number_label) -> str:
             return "".join(joint + deparse(operand, number) for joint, operand in zip(joints, operands, strict=True))
 
 
+def retyped(*sides: Node) -> str:
+    """An expression, or a formula's two sides, as text that parses back to the same doubles."""
+    return " ~ ".join(deparse(side, lambda x: repr(x).removesuffix(".0").replace("inf", "Inf")) for side in sides)
+
+
 def quote(text: str, mark: str) -> str:
     escapes = {"\\": "\\\\", mark: "\\" + mark, "\n": "\\n", "\r": "\\r", "\t": "\\t"}
     return mark + "".join(escapes.get(c) or (c if c >= " " else f"\\{ord(c):03o}") for c in text) + mark
@@ -136,6 +141,19 @@ def walk(node: Node) -> Iterator[Node]:
 def names(node: Node) -> list[str]:
     """The columns that an expression reads."""
     return list(dict.fromkeys(each.name for each in walk(node) if isinstance(each, Name)))
+
+
+def renamed(node: Node, alias: Mapping[str, str]) -> Node:
+    match node:
+        case Name(name):
+            return Name(alias.get(name, name))
+        case Call(_, arguments, _):
+            return replace(node, arguments=tuple(renamed(each, alias) for each in arguments))
+        case Chain(operands, _):
+            return replace(node, operands=tuple(renamed(each, alias) for each in operands))
+        case Unary(_, operand):
+            return replace(node, operand=renamed(operand, alias))
+    return node
 
 
 class _Parser:

@@ -38,7 +38,7 @@ def change(path, edit):
         (DATA + KM + 'times = ["a"]\n', "times"),
         (DATA + COX + 'diagnostics = "no"\n', "diagnostics"),
         (DATA + KM.replace("kaplan_meier", "brier") + 'newdata = "test.csv"\n', "holdout = k"),
-        (DATA + KM.replace("AVAL", "aval"), "Did you mean 'AVAL'?"),
+        (DATA + KM.replace("AVAL", "AVALL"), "Did you mean 'AVAL'?"),
         (DATA + KM.replace("~ TRTP", "~ system(1)"), "system() cannot be used"),
         (DATA + KM.replace("CNSR == 0", "CNSR"), "Write CNSR == 0"),
         (DATA + KM.replace("CNSR == 0", "CNSR != 1"), "counts 28 such rows as events"),
@@ -166,3 +166,14 @@ def test_init_lists_the_columns_of_another_file_and_writes_a_template(cli, tmp_p
     lung.to_csv(tmp_path / "lung.csv", index=False)
     assert "meal.cal: numbers, 60 distinct, 47 missing" in cli("init", "lung.csv").output
     assert read_plan(tmp_path / "plan.toml").analyses[0].formula == "Surv(time, status) ~ 1"
+
+
+def test_an_analysis_finds_its_columns_in_another_letter_case(tmp_path):
+    (tmp_path / "d.csv").write_text("TIME,Status,W,age,Age\n1,1,2,5,6\n2,0,1,5,6\n3,1,1,5,6\n")
+    plan = '[data]\npath="d.csv"\n[[analysis]]\nid="a"\nmethod="kaplan_meier"\nweights="w"\nwhere="time > 1"\n'
+        '[data]\npath = "d.csv"\n[[analysis]]\nid = "a"\nmethod = "kaplan_meier"\nweights = "w"\nwhere = "time > 1"\n'
+    )
+    (tmp_path / "p.toml").write_text(plan + 'formula = "Surv(time / 0.1, status) ~ AGE"')
+    (analysis,) = read_plan(tmp_path / "p.toml").analyses
+    assert analysis.formula == "Surv(TIME/0.1, Status) ~ AGE"  # two columns could be meant by AGE
+    assert (analysis.options, len(analysis.data)) == ({"weights": "W"}, 2)
