@@ -171,8 +171,6 @@ def test_init_lists_the_columns_of_another_file_and_writes_a_template(cli, tmp_p
 def test_an_analysis_finds_its_columns_in_another_letter_case(tmp_path):
     (tmp_path / "d.csv").write_text("TIME,Status,W,age,Age\n1,1,2,5,6\n2,0,1,5,6\n3,1,1,5,6\n")
     plan = '[data]\npath="d.csv"\n[[analysis]]\nid="a"\nmethod="kaplan_meier"\nweights="w"\nwhere="time > 1"\n'
-        '[data]\npath = "d.csv"\n[[analysis]]\nid = "a"\nmethod = "kaplan_meier"\nweights = "w"\nwhere = "time > 1"\n'
-    )
     (tmp_path / "p.toml").write_text(plan + 'formula = "Surv(time / 0.1, status) ~ AGE"')
     (analysis,) = read_plan(tmp_path / "p.toml").analyses
     assert analysis.formula == "Surv(TIME/0.1, Status) ~ AGE"  # two columns could be meant by AGE
