@@ -30,7 +30,7 @@ RULES = {
     "clusters are so few or so placed that it is 0 for some combination of the parameters. What is reported is then "
     "rounding noise.",
 }
-_ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, 1e-6, 3e-4
+_ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, 1e-6, 1e-4
 _SLACK = 1e-6
 _FEW_ROWS, _WIDEST_RATIO = 300, 1e7
 
@@ -52,7 +52,8 @@ def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
 def _rule(analysis: Analysis, model: str) -> str | None:
     options, data = analysis.options, analysis.data
     if every := options.get("holdout"):
-        data = data[data[every] == 0 if isinstance(every, str) else np.arange(1, len(data) + 1) % every != 0]
+        held_out = data[every] == 1 if isinstance(every, str) else np.arange(1, len(data) + 1) % every == 0
+        data = data[held_out == (model == "censoring")]  # a score models the censoring of the rows that it scores
     extras = {key: options.get(key) for key in ("weights", "strata", "offset", "cluster", "id", "cengroup")}
     specials, competing = ("strata", "cluster", "offset"), model in ("causes", "fine_gray")
     frame = model_frame(analysis.formula, data, specials=specials, competing=competing, intervals=True, **extras)

@@ -10,6 +10,7 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.curves.event_rate import overshoot
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Outcome
+from tausurv.risksets import risk_sets
 
 SLIVER = "sliver of time"
 SLIVER_RULE = {
@@ -40,8 +41,9 @@ def cuts_a_sliver(analysis: Analysis) -> bool:
 
 
 def _thin_horizon(outcome: Outcome, group: Ints, tau: Floats) -> bool:
-    first = np.full(group.max() + 1, np.inf)
-    np.minimum.at(first, group, np.where(outcome.status > 0, outcome.time, np.inf))
+    first, sets = np.full(group.max() + 1, np.inf), risk_sets(outcome)
+    merged = sets.unsort(sets.time[sets.exit])  # an event moves to the first of its near ties, in any group
+    np.minimum.at(first, group, np.where(outcome.status > 0, merged, np.inf))
     past = tau[:, None] - first
     return bool(((past > 0) & (past < _THIN * tau[:, None])).any())
 

@@ -1,16 +1,4 @@
 if (fit$nevent == 0) stop("Not run in R: the comparison, since there are no events and coxph has estimated nothing")
-#% if (analysis.columns.values() | first).values | length > 20000 and stopping | default("full") == "full"
-# On this many rows, rounding in the log-likelihood can exceed eps, and coxph then takes its last step for a loss.
-# From its own estimate and with a coarser eps, it accepts that step.
-if (any(free <- !is.na(fit$coefficients))) {
-  changes <- list(init = replace(unname(fit$coefficients), !free, 0), control = modifyList(cox_control, list(eps = 1e-9)))
-  there <- suppressWarnings(eval(as.call(modifyList(as.list(fit$call), changes))))
-  parts <- intersect(c("var", "naive.var", "linear.predictors", "residuals"), names(there))
-  fit[parts] <- there[parts]
-  fit$coefficients[free] <- there$coefficients[free]
-  fit$loglik[2] <- there$loglik[2]
-}
-#% endif
 term <- as.character(names(coef(fit)))
 named <- sub(";.*", "", grep("may be infinite", warnings_so_far(), value = TRUE))
 infinite <- seq_along(term) %in% unlist(regmatches(named, gregexpr("[0-9]+", named)))

@@ -11,8 +11,8 @@ out$means <- list(term = term, mean = as.numeric(fit$means))
 out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
   list(row = kept - 1, martingale = residuals(fit), deviance = suppressWarnings(residuals(fit, "deviance")))
 out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas", "spread", "model_std_err") else
-  list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(fit, "score")),
-       dfbeta = by_column(residuals(fit, "dfbeta")), dfbetas = by_column(residuals(fit, "dfbetas")),
+  list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(centred(fit), "score")),
+       dfbeta = by_column(residuals(centred(fit), "dfbeta")), dfbetas = by_column(residuals(centred(fit), "dfbetas")),
        spread = spread(fit$n), model_std_err = model_std_err(fit$n))
 #% if small
 # R's scaling fails on a single event.

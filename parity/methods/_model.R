@@ -58,6 +58,8 @@ fit_aft <- function(dist) {
 fit <- coxph({{ formula }}, data = d{{ given("weights", "cluster", "id", "robust") }},
              ties = {{ ties }}, control = cox_control, model = TRUE, x = TRUE)
 if (fit$nevent == 0) stop("Not run in R: the score, since there are no events and coxph has estimated nothing")
+#% include "_cox_last_step.R"
+fit <- with_last_step(fit)
 #% elif kinds == ["aft"] and dist is defined
 fit <- fit_aft({{ dist }})
 #% elif "aalen_additive" in kinds

@@ -45,11 +45,20 @@ at_used_times <- function(z) {
   fit
 }
 fit <- at_used_times(z)
-# Its increments lose digits on a column far from 0. They are then taken about the medians, and moved back.
+# It solves normal equations, which lose digits on columns that are correlated or far from 0. It is then given
+# uncorrelated combinations of the columns about their medians, and its increments are mapped back.
 centre <- apply(z, 2, median)
-if (max(abs(centre)) > 50) {
-  moved <- at_used_times(sweep(z, 2, centre))$coefficient
-  fit$coefficient <- cbind(moved %*% c(1, -centre), moved[, -1])
+if (max(abs(centre)) > 50 || min(eigen(cor(z))$values) < 0.1) {
+  centred <- sweep(z, 2, centre)
+  mixing <- function(order) backsolve(chol(cov(z)[order, order]), diag(ncol(z)))[order(order), , drop = FALSE]
+  for (j in seq_len(ncol(z))) {  # the last combination's coefficient is that of column j alone, and so is its weight
+    mix <- mixing(c(seq_len(ncol(z))[-j], j))
+    mixed <- at_used_times(centred %*% mix)
+    fit$tweight[, j + 1] <- mixed$tweight[, ncol(z) + 1] / mix[j, ncol(z)]^2
+  }
+  slopes <- mixed$coefficient[, -1, drop = FALSE] %*% t(mix)
+  fit$coefficient <- cbind(mixed$coefficient[, 1] - slopes %*% centre, slopes)
+  fit$tweight[, 1] <- at_used_times(z %*% mix)$tweight[, 1]
 }
 # A function that is 0 throughout comes out as rounding noise, whose test would mean nothing.
 fit$coefficient[, colSums(fit$coefficient^2) < 1e-24 * colSums(mean(w) / fit$tweight)] <- 0
@@ -70,6 +79,9 @@ running <- function(m, times) {
 }
 functions <- function(times) c(list(term = rep(term, each = length(times)), time = rep(times, length(term))),
                                band(running(steps, times), sqrt(running(steps^2, times))))
+# A slope is a weighted sum of the increments, which can cancel. Its standard error is the size of its terms.
+test_weight <- matrix({% if test == "aalen" %}fit$tweight{% else %}fit$nrisk{% endif %}, nrow(steps), ncol(steps))
+slope_terms <- sweep(test_weight * steps * rev(cumsum(rev(fit$times))), 2, colSums(test_weight * fit$times^2), "/")
 result <- list(
   functions = c(functions(time), list(
     n_risk = rep(fit$nrisk[match(time, fit$times)], length(term)),
@@ -77,7 +89,8 @@ result <- list(
     increment = c(rowsum(steps, match(fit$times, time)))
   )),
   tests = list(term = term, slope = s$table[, "slope"] / unit, estimate = s$table[, "coef"] / unit,
-               std_err = s$table[, "se(coef)"] / unit, statistic = s$table[, "z"], p_value = s$table[, "p"]),
+               std_err = s$table[, "se(coef)"] / unit, statistic = s$table[, "z"], p_value = s$table[, "p"],
+               slope_std_err = sqrt(colSums(slope_terms^2))),
   overall = list(statistic = s$chisq, df = ncol(x), p_value = pchisq(s$chisq, ncol(x), lower.tail = FALSE)),
   fit = list(n_events = sum(y[, "status"]), n_event_times = fit$n[3], horizon = horizon),
   plain_call = if (is.null(plain)) list(n_times = NA, n_singular = NA, statistic = NA) else list(

@@ -15,6 +15,7 @@ from parity.methods._regression import DEGENERATE
 from parity.quantities import Output, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import CLOSED_FORM, EXACT, FIT
 from reports.evidence import KnownDifference
+from tausurv.core.arrays import Floats
 from tausurv.models.aalen_additive import AalenAdditive
 
 _BAND = ("estimate", "std_err", "lower", "upper")
@@ -75,7 +76,9 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     count, by_term = Quantity(CLOSED_FORM if settings["weights"] else EXACT), _within("term", "std_err")
     counts = {"n_risk": count, "n_event": Quantity(count.tolerance, basis="derived")}
     functions = _band(by_term) | counts | {"increment": Quantity(CLOSED_FORM, by_term)}
-    tests = dict.fromkeys(("slope", "estimate", "std_err"), Quantity(CLOSED_FORM, column("std_err")))
+    spread = Quantity(CLOSED_FORM, basis="derived")
+    tests = dict.fromkeys(("estimate", "std_err"), Quantity(CLOSED_FORM, column("std_err")))
+    tests |= {"slope": Quantity(CLOSED_FORM, column("slope_std_err")), "slope_std_err": spread}
     tests |= {"statistic": Quantity(CLOSED_FORM, one), "p_value": Quantity(CLOSED_FORM, p_value=True)}
     overall = {"statistic": Quantity(CLOSED_FORM, one), "df": Quantity(), "p_value": tests["p_value"]}
     plain = {"n_times": Quantity(), "n_singular": Quantity(basis="definition"), "statistic": Quantity(FIT, one)}
@@ -100,9 +103,18 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     return tables
 
 
+def _slope_std_err(fit: AalenAdditive) -> Floats:
+    """A slope is Σ K dB × (the sum of the times from that event on) / Σ K t², over the events."""
+    steps, ties = fit.steps, np.diff(fit.steps.first)
+    weight = (steps.precision if fit.test == "aalen" else steps.n_risk[:, None]).repeat(ties, axis=0)
+    time = steps.time.repeat(ties)
+    terms = weight * steps.by_event * np.cumsum(time[::-1])[::-1, None] / (time**2 @ weight)
+    return np.sqrt((terms**2).sum(axis=0))
+
+
 def read(fit: AalenAdditive, settings: Settings) -> dict[str, Any]:
     tables = {
-        "tests": fit.tests,
+        "tests": fit.tests.assign(slope_std_err=_slope_std_err(fit)),
         "overall": {"statistic": fit.statistic, "df": fit.df, "p_value": fit.p_value},
         "functions": fit.table,
         "fit": {"n_events": fit.n_events, "n_event_times": fit.n_event_times, "horizon": fit.horizon},

@@ -54,6 +54,8 @@ if (isTRUE(any(colMeans(fit$x)^2 > 100 * colMeans(centred^2)))) {
 } else {
   fit <- eval(plain)
 }
+#% include "_cox_last_step.R"
+fit <- with_last_step(fit)
 #% include "_cox_coefficients.R"
 fit$call <- plain
 causes <- attr(fit$y, "states")

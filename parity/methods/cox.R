@@ -10,8 +10,19 @@ fit
 #% else
 #% include "_coxph.R"
 #% endif
-#% include "_cox_coefficients.R"
+#% if stopping == "full"
+#% include "_cox_last_step.R"
+fit <- with_last_step(fit)
+#% endif
 robust <- !is.null(fit$naive.var)
+units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(seq_len(fit$n)))[[1]]
+# R's score residuals lose digits on a column far from 0, though they do not depend on its origin. So they are taken
+# about the means, and with such a column the robust variance is summed from those.
+centred <- function(fit) replace(fit, "x", list(sweep(fit$x, 2, colMeans(fit$x))))
+if (robust && any(colMeans(fit$x)^2 > 100 * colMeans(centred(fit)$x^2))) {
+  fit$var[] <- crossprod(rowsum(residuals(centred(fit), "dfbeta", weighted = TRUE), units))
+}
+#% include "_cox_coefficients.R"
 columns <- Filter(length, lapply(fit$assign, function(k) k[!aliased[k]]))
 
 # The same model from its matrix, one variable per term, for what R's functions refuse or misread in a formula fit:
@@ -41,8 +52,7 @@ if (length(columns)) {
 }
 if (robust && length(columns)) {
   # From the score residuals at 0, since the fit's own robust score test leaves out an offset.
-  at_zero <- modifyList(fit, list(linear.predictors = frame$o - mean(frame$o)))
-  units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(kept))[[1]]
+  at_zero <- modifyList(centred(fit), list(linear.predictors = frame$o - mean(frame$o)))
   u <- rowsum(residuals(at_zero, "score", weighted = TRUE), units)[, !aliased, drop = FALSE]
   statistic[["robust_score"]] <- quadratic_form(colSums(u), crossprod(u))
 }

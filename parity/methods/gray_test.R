@@ -12,14 +12,16 @@ environment(cuminc) <- list2env(parent = environment(cuminc), list(qr = function
   qr(v, ...)
 }))
 lowest <- NULL
-tests <- tryCatch(cuminc(ends, status, as.integer(groups), layer, rho = {{ rho }})$Tests, error = function(e) NULL)
+# It leaves out the last group's score, and loses digits if that group is a small one. So the largest goes last.
+code <- rank(tabulate(groups), ties.method = "first")[groups]
+tests <- tryCatch(cuminc(ends, status, code, layer, rho = {{ rho }})$Tests, error = function(e) NULL)
 # Events add nothing once one group alone is at risk, but cuminc can divide 0 by 0 there. Then it gets them as censored.
 if (failed <- is.null(tests)) {
   second_last <- tapply(seq_along(ends), layer, function(i) sort(c(-Inf, tapply(ends[i], groups[i], max)), TRUE)[2])
   alone <- ends > second_last[as.character(layer)]
   # A stratum of one row, which adds nothing either, keeps cuminc going if no other event is left.
   lowest <- NULL
-  tests <- cuminc(c(ends, 0), c(status * !alone, 1), c(as.integer(groups), 1), c(layer, 0), rho = {{ rho }})$Tests
+  tests <- cuminc(c(ends, 0), c(status * !alone, 1), c(code, 1), c(layer, 0), rho = {{ rho }})$Tests
 }
 indefinite <- lowest < -1e-12 & tests[, "stat"] >= 0
 tests[indefinite, "stat"] <- NA

@@ -25,9 +25,12 @@ for (rows in split(seq_len(nrow(y)), if (length(layers)) strata(layers) else 1))
     s <- s * (1 - sum(e) / sum(n))
   }
 }
-decomposed <- qr(fit$var)
+# One group's score is minus the sum of the others'. Leaving out the one that varies most keeps the most digits.
+rising <- order(diag(fit$var))
+decomposed <- qr(fit$var[rising, rising][-length(rising), -length(rising), drop = FALSE])
+score <- head((observed - expected)[rising], -1)
 df <- decomposed$rank
-fit$chisq <- sum((observed - expected) * qr.coef(decomposed, observed - expected), na.rm = TRUE)
+fit$chisq <- sum(score * qr.coef(decomposed, score), na.rm = TRUE)
 fit$pvalue <- pchisq(fit$chisq, df, lower.tail = FALSE)
 #% else
 fit <- survdiff(formula, data = d, rho = {{ rho }})

@@ -45,14 +45,16 @@ variance <- lapply(printed, function(p) p[2, ]^2)
 covariance <- lapply(variance, `*`, 0)
 if (robust) {
   # se(rmean) is never robust (known difference rmean-not-robust), so this sums survfit's jackknife residuals by unit.
-  influence <- lapply(members, function(i) {
+  influence <- Map(members, fits, f = function(i, curve) {
     rows <- matrix(0, nrow(y), length(tau))
     if (!any(w[i] * y[i, "status"] > 0)) return(rowsum(rows, unit))
     own <- y[i]
     own[, -ncol(y)] <- clock(own[, -ncol(y)])
     fit <- do.call(survfit, list(own ~ 1, data = list(own = own), weights = w[i], id = seq_along(i),
                                  conf.type = "none", timefix = FALSE))
-    rows[i, ] <- w[i] * sapply(clock(tau), function(end) residuals(fit, times = end, type = "rmst", weighted = FALSE))
+    # Once the curve is 0 nothing moves it, but the residuals would go on gathering rounding error.
+    until <- pmin(tau, min(Inf, curve$time[curve$surv == 0]))
+    rows[i, ] <- w[i] * sapply(clock(until), function(end) residuals(fit, times = end, type = "rmst", weighted = FALSE))
     {{ value }} * rowsum(rows, unit)
   })
   # Influences that cancel, as in a lone cluster, leave only rounding error.

@@ -222,6 +222,9 @@ def _invert(work: Floats, floor: Floats) -> Bools:
                 work[a, b, lane] = -work[a, b, lane]
             for lane in range(lanes):
                 work[b, a, lane] = work[a, b, lane]
+        # A small pivot magnifies the noise in later ones. What all the other columns leave of a column is not misled.
+        for lane in range(lanes):
+            regular[lane] &= work[a, a, lane] * floor[a, lane] < 1
     return regular
 
 
