@@ -48,9 +48,15 @@ class Counts:
 
 
 def count(sets: RiskSets, n_causes: int = 1) -> Counts:
-    block = np.zeros((n_causes + 3, len(sets.time)))  # one large array takes fewer page faults than several
+    block = np.empty((n_causes + 3, len(sets.time)))  # one large array takes fewer page faults than several
     n_risk, n_left, exits = block[0], block[1], block[2:]
-    _count(sets.status, sets.weight, sets.first, sets.bounds, sets.entering, n_risk, n_left, exits)
+    if sets.weight is None:
+        entered = None if sets.entering is None else sets.entering[1]
+        running = np.empty(len(sets.status) + 1, np.int32)
+        _count(sets.status, sets.first, sets.bounds, entered, running, n_risk, n_left, exits)
+    else:
+        exits.fill(0.0)
+        _weigh(sets.status, sets.weight, sets.first, sets.bounds, sets.entering, n_risk, n_left, exits)
     return Counts(sets.time, sets.bounds, n_risk, n_left, exits)
 
 
@@ -65,7 +71,44 @@ def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
 @kernel
 def _count(
     status: Ints,
-    weight: Floats | None,
+    first: Ints,
+    bounds: Ints,
+    entered: Ints | None,
+    running: Ints,
+    n_risk: Floats,
+    n_left: Floats,
+    exits: Floats,
+) -> None:
+    """Whole numbers subtract exactly, so each count is a difference of positions, and no loop runs within a slot."""
+    following = first[1:]
+    for kind in range(len(exits)):
+        total, line = 0, exits[kind]
+        if kind == len(exits) - 1:  # the last kind is whatever is left
+            for j in range(len(line)):
+                line[j] = following[j] - first[j]
+            for other in range(kind):
+                for j in range(len(line)):
+                    line[j] -= exits[other, j]
+            break
+        for i in range(len(status)):
+            total += status[i] == kind
+            running[i + 1] = total
+        before = 0
+        for j in range(len(line)):
+            total = running[np.uint64(following[j])]
+            line[j], before = total - before, total
+    for stratum in range(len(bounds) - 1):
+        end = first[bounds[stratum + 1]]
+        for j in range(np.uint64(bounds[stratum]), np.uint64(bounds[stratum + 1])):
+            present = end if entered is None else entered[j + np.uint64(1)]
+            n_risk[j] = present - first[j]
+            n_left[j] = present - following[j] + exits[0, j]
+
+
+@kernel
+def _weigh(
+    status: Ints,
+    weight: Floats,
     first: Ints,
     bounds: Ints,
     entering: tuple[Ints, Ints] | None,
@@ -78,17 +121,17 @@ def _count(
         for slot in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
             j, leaving = np.uint64(slot), 0.0
             for i in range(np.uint64(first[j]), np.uint64(first[np.uint64(slot + 1)])):
-                w = 1.0 if weight is None else weight[i]
+                w = weight[i]
                 exits[np.uint8(status[i]), j] += w
                 leaving += w
                 if entering is not None:
                     members += int(w > 0)
             n_left[j] = total + error + exits[0, j]
-            total, error = (total + leaving, 0.0) if weight is None else add_exactly(total, error, leaving)
+            total, error = add_exactly(total, error, leaving)
             n_risk[j] = total + error
             if entering is not None:
                 for place in range(entering[1][slot], entering[1][slot + 1]):
-                    w = 1.0 if weight is None else weight[entering[0][place]]
+                    w = weight[entering[0][place]]
                     total, error = add_exactly(total, error, -w)
                     members -= int(w > 0)
                 if members == 0:

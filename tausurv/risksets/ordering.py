@@ -11,6 +11,7 @@ from tausurv.data.columns import read_only
 
 # The square root of the machine epsilon, as in R's survival::aeqSurv.
 NEAR_TIE = 2.0**-26
+_LANES = 512
 
 
 def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
@@ -19,43 +20,69 @@ def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
     NumPy sorts values several times faster than it finds a permutation. So each value's leading bits are packed with
     its row number into one integer, and the few values that those bits cannot tell apart are put right afterwards.
     """
-    values, row_bits = read_only(values), len(values).bit_length()
-    low, high = float(values.min()), float(values.max())
-    scale = 2.0 ** (62 - row_bits) / (high - low) if high > low else 0.0
-    order, ordered = np.empty(len(values), np.int64), np.empty(len(values))
-    _pack(values, low, scale if np.isfinite(scale) else 0.0, row_bits, order)
+    values, rows = read_only(values), (1 << len(values).bit_length()) - 1
+    low, order, ordered = float(values.min()), np.empty(len(values), np.int64), np.empty(len(values))
+    _pack(values, low, rows, order)
     order.sort()
-    if not _unpack(values, row_bits, order, ordered):
+    if _unpack(values, rows, order, ordered) and not _repair(low, rows, order, ordered):
         repair = np.argsort(ordered, kind="stable")
         ordered, order = ordered[repair], order[repair]
     return ordered, order
 
 
 @kernel
-def _pack(values: Floats, low: float, scale: float, row_bits: int, keys: Ints) -> None:
-    for i in range(len(values)):
-        keys[i] = (np.int64((values[i] - low) * scale) << row_bits) | i
+def _leading(value: float, low: float, rows: int) -> int:
+    """The bits of doubles that are not negative sort as the doubles do. `rows` masks those that a row number takes."""
+    return np.float64(abs(value - low)).view(np.int64) & ~rows  # type: ignore[return-value]
 
 
 @kernel
-def _unpack(values: Floats, row_bits: int, order: Ints, ordered: Floats) -> bool:
-    """Turn keys into row numbers, and finish by insertion. False if that would take more than linear time."""
+def _pack(values: Floats, low: float, rows: int, keys: Ints) -> None:
+    for i in range(len(values)):
+        keys[i] = _leading(values[i], low, rows) | i
+
+
+@kernel
+def _unpack(values: Floats, rows: int, order: Ints, ordered: Floats) -> int:
+    """Turn keys into row numbers, and count the values that are below the one before them."""
     previous, misplaced = -np.inf, 0
     for i in range(len(order)):
-        row = order[i] & ((1 << row_bits) - 1)
+        row = order[i] & rows
         value = values[np.uint64(row)]
         order[i], ordered[i] = row, value
         previous, misplaced = value, misplaced + (value < previous)
-    budget = len(order)
-    for i in range(1, len(order) if misplaced else 0):
-        j = i
-        while j > 0 and ordered[j] < ordered[j - 1]:
-            ordered[j], ordered[j - 1] = ordered[j - 1], ordered[j]
-            order[j], order[j - 1] = order[j - 1], order[j]
-            j -= 1
-            budget -= 1
-        if budget < 0:
-            return False
+    return misplaced
+
+
+@kernel
+def _repair(low: float, rows: int, order: Ints, ordered: Floats) -> bool:
+    """Sort each run with the same leading bits, one distinct value at a time. False if that takes over linear time."""
+    size, one = np.uint64(len(order)), np.uint64(1)
+    later_rows, later_values, budget, end = np.empty(size, np.int64), np.empty(size), np.int64(4 * len(order)), one
+    while end < size:
+        if ordered[end] >= ordered[end - one]:
+            end += one
+            continue
+        begin, key = end, _leading(ordered[end], low, rows)
+        while begin > 0 and _leading(ordered[begin - one], low, rows) == key:
+            begin -= one
+        least = ordered[begin]
+        while end < size and _leading(ordered[end], low, rows) == key:
+            end += one
+        for i in range(begin, end):
+            least = min(least, ordered[i])
+        while begin < end:
+            if (budget := budget - np.int64(end - begin)) < 0:
+                return False
+            later, following = np.uint64(0), np.inf
+            for i in range(begin, end):  # a row is written to both places, and kept in one
+                value, row = ordered[i], order[i]
+                ordered[begin], order[begin], later_values[later], later_rows[later] = value, row, value, row
+                begin, later = begin + np.uint64(value == least), later + np.uint64(value != least)
+            for i in range(later):
+                ordered[begin + i], order[begin + i] = later_values[i], later_rows[i]
+                following = min(following, later_values[i])
+            least = following
     return True
 
 
@@ -71,10 +98,15 @@ def merge_near_ties(ordered: Floats) -> None:
         close += (later[i] - earlier[i] <= widest) & (later[i] > earlier[i])
     if not close:
         return
-    total, distinct = abs(ordered[0]), 1
-    for i in range(len(later)):
-        total += abs(later[i]) * (later[i] > earlier[i])
-        distinct += int(later[i] > earlier[i])
+    lanes, distinct = np.zeros(_LANES), 1
+    for begin in range(0, len(later), _LANES):  # sums side by side are vectorized, where a single one is not
+        before, after = earlier[begin : begin + _LANES], later[begin : begin + _LANES]
+        for i in range(len(after)):
+            lanes[i] += abs(after[i]) if after[i] > before[i] else 0.0
+            distinct += int(after[i] > before[i])
+    total = abs(ordered[0])
+    for lane in lanes:
+        total += lane
     limit, previous = NEAR_TIE * max(1.0, total / distinct), ordered[0]
     for i in range(len(later)):
         value = later[i]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
-from tausurv.data.columns import Factor
+from tausurv.data.columns import Factor, read_only
 from tausurv.data.surv import Outcome
-from tausurv.risksets.ordering import merge_near_ties, partition, regroup, sort_with_order
+from tausurv.risksets.ordering import merge_near_ties, regroup, sort_with_order
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -31,6 +31,8 @@ class RiskSets:
     weight: Floats | None
     start: Floats | None
     entry: Ints | None
+    entering: tuple[Ints, Ints] | None
+    """With delayed entry: the rows by entry slot, and where each slot's entrants start and end among them."""
     time: Floats
     """Each slot's time."""
     first: Ints
@@ -41,11 +43,6 @@ class RiskSets:
     @cached_property
     def exit(self) -> Ints:
         return np.repeat(np.arange(len(self.time)), np.diff(self.first))
-
-    @cached_property
-    def entering(self) -> tuple[Ints, Ints] | None:
-        """With delayed entry: the rows by entry slot, and where each slot's entrants start and end among them."""
-        return None if self.entry is None else partition(self.entry, len(self.time))
 
     @cached_property
     def stratum(self) -> Ints:
@@ -88,38 +85,84 @@ def risk_sets(
     if strata is not None:
         codes = np.tile(strata.values, 2) if delayed else strata.values
         times, order, bounds = regroup(codes, len(strata.levels), times, order)
-    first, entry, start = np.empty(n + 1, np.int64), np.empty(n * delayed, np.int64), np.empty(n * delayed)
-    slots = _cut(times, order, n, bounds, first, entry, start)
-    order = order[:n].copy() if delayed else order
-    weight = None if weights is None else weights.take(order)
-    starts, entries = (start.take(order), entry.take(order)) if delayed else (None, None)
+    first, status = np.empty(n + 1, np.int64), np.empty(n, outcome.status.dtype)
+    starting = (np.empty(n + 1, np.int64), np.empty(n + 1, np.int64), np.empty(n + 1)) if delayed else None
+    slots = _cut(times, order, read_only(outcome.status), bounds, first, status, starting)
     times = times[:slots] if 4 * slots > 3 * len(times) else times[:slots].copy()  # a view keeps the whole alive
-    sets = RiskSets(order, outcome.status.take(order), weight, starts, entries, times, first[: slots + 1], bounds)
-    if sets.entry is not None and (empty := int((sets.entry > sets.exit).sum())):
-        raise InputError(f"In {empty} rows, start and stop differ only by rounding error. Correct or drop those rows.")
-    return sets
+    start = entry = entering = None
+    if starting is not None:
+        order, start, entry = order[:n].copy(), np.empty(n), np.empty(n, np.int64)
+        entering = starting[0][:n], np.zeros(slots + 1, np.int64)
+        if empty := _enter(times, first, order, *starting[1:], np.empty(n, np.uint32), start, entry, *entering):
+            raise InputError(
+                f"In {empty} rows, start and stop differ only by rounding error. Correct or drop those rows."
+            )
+    weight = None if weights is None else weights.take(order)
+    return RiskSets(order, status, weight, start, entry, entering, times, first[: slots + 1], bounds)
 
 
 @kernel
-def _cut(times: Floats, order: Ints, n: int, bounds: Ints, first: Ints, entry: Ints, start: Floats) -> int:
-    """Find the slots. In place, `times` becomes the slots' times, `order` the exits and `bounds` a count of slots."""
-    slots = rows = begin = 0
+def _cut(
+    times: Floats,
+    order: Ints,
+    given: Ints,
+    bounds: Ints,
+    first: Ints,
+    status: Ints,
+    starting: tuple[Ints, Ints, Floats] | None,
+) -> int:
+    """Find the slots. In place, `times` becomes the slots' times, `order` the exits and `bounds` a count of slots.
+
+    `starting` gets each entry's row, the slots before it and its time. Nothing here could be predicted, so each value
+    is written wherever it may belong, and a counter decides whether it stays.
+    """
+    n = len(given)
+    slots = rows = entries = np.uint64(0)
+    begin = 0
     for stratum in range(1, len(bounds)):
         end, last_exit = bounds[stratum], -np.inf
-        opens = begin  # the next position at which an exit may follow the entries seen so far
-        for i in range(begin, end):
-            time, row = times[np.uint64(i)], order[np.uint64(i)]
-            if row < n:
-                times[np.uint64(slots)], first[np.uint64(slots)], order[np.uint64(rows)] = time, rows, row
-                slots += int(time != last_exit)
-                rows, last_exit = rows + 1, time
-                continue
-            # A row is not at risk at its own start, so it skips the slot of a tied exit that is still to come.
-            opens = max(opens, i)
-            while opens < end and order[opens] >= n:
-                opens += 1
-            tied_exit = time != last_exit and opens < end and times[opens] == time
-            entry[row - n], start[row - n] = slots + tied_exit, time
+        for i in range(np.uint64(begin), np.uint64(end)):
+            time, row, leaves = times[i], order[i], True
+            if starting is not None:
+                starting[0][entries], starting[1][entries], starting[2][entries] = row - n, slots, time
+                leaves = row < n
+                entries += np.uint64(not leaves)
+            times[slots], first[slots], order[rows] = time, rows, row
+            slots += np.uint64(leaves & (time != last_exit))
+            rows, last_exit = rows + np.uint64(leaves), time if leaves else last_exit
         begin, bounds[stratum] = end, slots
     first[slots] = rows
-    return slots
+    for i in range(n):
+        status[i] = given[np.uint64(order[i])]
+    return np.int64(slots)  # type: ignore[return-value]
+
+
+@kernel
+def _enter(
+    time: Floats,
+    first: Ints,
+    order: Ints,
+    slots_before: Ints,
+    starts: Floats,
+    position: Ints,
+    start: Floats,
+    entry: Ints,
+    entrants: Ints,
+    entered: Ints,
+) -> int:
+    """Give the sorted rows their entries, which come in order. Returns how many rows are never at risk."""
+    for i in range(len(order)):
+        position[np.uint64(order[i])] = i
+    for k in range(len(order)):
+        entrants[k] = position[np.uint64(entrants[k])]
+    empty, last = 0, len(time) - 1
+    for k in range(len(order)):
+        # A row is not at risk at its own start, so it skips the slot of a tied exit that was sorted after it.
+        row, slot = np.uint64(entrants[k]), slots_before[k]
+        slot += (slot <= last) & (time[np.uint64(min(slot, last))] == starts[k])
+        start[row], entry[row] = starts[k], slot
+        entered[np.uint64(min(slot, last) + 1)] = k + 1
+        empty += first[np.uint64(slot)] > entrants[k]
+    for j in range(len(time)):
+        entered[j + 1] = max(entered[j + 1], entered[j])
+    return empty
