@@ -46,10 +46,10 @@ if (repeated && in_turn) weighting <- "recurrent"
 if (!all(status == 1)) {
   if (ncol(y) == 3) stop("A model of censoring needs one row per subject.")
 #% include "_cox_last_step.R"
-  columns <- if (ncol(x)) x else matrix(0, n) # a formula cannot hold a matrix without columns
-  lost <- with_last_step(coxph(Surv(exit, 1 - status) ~ columns + strata(group), weights = w, robust = FALSE, control = cox_control))
+  censoring <- if (ncol(x)) Surv(exit, 1 - status) ~ x + strata(group) else Surv(exit, 1 - status) ~ strata(group)
+  lost <- with_last_step(coxph(censoring, weights = w, robust = FALSE, control = cox_control))
   base <- basehaz(lost, centered = FALSE)
-  relative <- exp(c(columns %*% replace(coef(lost), is.na(coef(lost)), 0)))
+  relative <- exp(c(x %*% replace(as.numeric(coef(lost)), is.na(coef(lost)), 0)))
 }
 chance <- function(s) function(t) if (all(status == 1)) rep(1, n) else
   exp(-relative * max(0, base$hazard[base$time < t & (if (nlevels(group) > 1) base$strata == s else TRUE)]))
