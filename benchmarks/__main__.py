@@ -1,106 +1,71 @@
-"""Time tausurv beside its peers, in turns, on the same data and one thread, and print a Markdown table."""
+"""Time tausurv beside its peers, in turns, on the same data and one thread, and print Markdown tables."""
 
 import argparse
 import contextlib
 import itertools
 import sys
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
 
-import numpy as np
-
+from benchmarks import tables
+from benchmarks.race import label, race, read_records
 from benchmarks.sides import Sides
-from benchmarks.task import Task, all_tasks
+from benchmarks.task import Shape, Task, all_tasks
 from benchmarks.workload import Workload
 
-HEADER = "| Task | Rows | Times | Ours, ms | Fastest peer | Its ms | Lead | Target | Peak MB, ours / its | Notes |"
-MAIN = (
-    *("Kaplan-Meier", "Log-rank", "Cumulative incidence", "Gray's test", "Cox, Efron", "Cox, (start, stop]"),
-    *("Cox, robust variance", "Cox, proportional-hazards test", "Harrell's C", "Weibull AFT", "Log-normal AFT"),
-    *("Generalized gamma AFT", "Fine-Gray", "Aalen additive", "R_E of a Cox fit, against Uno's C"),
-)
-_FAR_BEHIND = 3
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("tasks", nargs="*", help="only the tasks with one of these words in their name")
+    add("--main", action="store_true", help="only the main estimators")
+    add("--rows", nargs="*", type=float, default=[1e3, 1e5, 1e6], help="the sizes of the usual shape; may be empty")
+    add("--shapes", nargs="*", type=float, metavar="ROWS", help="also the other shapes, at 1e5 rows or at these")
+    add("--times", nargs="+", choices=["tied", "untied"], default=["tied", "untied"])
+    add("--peers", nargs="*", help="only these peers; none if the list is empty")
+    add("--rounds", type=int, default=4, help="the most turns for a side, of which the fastest counts")
+    add("--clock", choices=["wall", "cpu"], default="wall", help="cpu is steadier on a busy machine")
+    add("--seed", type=int, default=0)
+    add("--save", type=Path, metavar="FILE", help="add each record to this file, where it replaces an earlier one")
+    add("--resume", action="store_true", help="skip what the file of --save already has without a fault")
+    add("--tables", type=Path, metavar="FILE", help="time nothing, and print the compact tables of saved records")
+    return parser.parse_args()
 
 
-def race(sides: Sides, task: Task, workload: Workload, names: list[str], rounds: int, clock: str) -> dict[str, Any]:
-    """Each side's fastest call. A peer that is far behind another after two calls gets no more."""
-    best: dict[str, Any] = {}
-    for turn in range(rounds):
-        timed = [best[name][clock] for name in best if name in task.peers and "error" not in best[name]]
-        for name in names:
-            known = best.get(name, {})
-            behind = name in task.peers and known.get(clock, 0) > _FAR_BEHIND * min(timed, default=np.inf)
-            if "error" in known or (behind and (turn > 1 or known[clock] > 2)) or (turn > 1 and known[clock] > 3):
-                continue
-            reply = sides.measure(task, name, workload, memory=turn == 1)
-            if known and "error" not in reply:
-                reply |= {clock: min(reply[clock], known[clock]), "mb": reply["mb"] if turn == 1 else known["mb"]}
-            best[name] = reply
-    return best
-
-
-def row(task: Task, workload: Workload, label: str, best: dict[str, Any], clock: str) -> tuple[str, bool]:
-    """The table's line, and whether every side ran and agreed."""
-    faults = [f"{name} failed: {reply['error'][:120]}" for name, reply in best.items() if "error" in reply]
-    ours, peers = (
-        {k: v for k, v in best.items() if k in side and "error" not in v} for side in (task.ours, task.peers)
-    )
-    for name, reply in (ours | peers).items() if ours else ():
-        answer, first = np.array(reply["answer"]), np.array(next(iter(ours.values()))["answer"])
-        if answer.shape != first.shape or not np.allclose(answer, first, task.agree, task.agree * np.abs(first).max()):
-            faults.append(f"{name} disagrees")
-    cells = [label, f"{workload.n:,}", "tied" if workload.tied else "untied"]
-    cells.append(" / ".join(_short(1000 * reply[clock]) for reply in ours.values()))
-    name = min(peers, key=lambda name: peers[name][clock], default="")
-    leads = " / ".join(_short(peers[name][clock] / reply[clock]) for reply in ours.values()) if name else ""
-    cells += [name, _short(1000 * peers[name][clock]) if name else "", leads, f"{task.target:g}" if name else ""]
-    cells.append(
-        " / ".join(f"{reply['mb']:.0f}" for reply in [*list(ours.values())[:1], *([peers[name]] if name else [])])
-    )
-    return f"| {' | '.join([*cells, '; '.join(faults)])} |", not faults
-
-
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}" if value >= 10 else f"{value:.2g}"
-
-
-def _runs(arguments: argparse.Namespace) -> Iterator[tuple[Task, Workload, str]]:
-    for task in all_tasks().values():
-        if arguments.tasks and not any(word.lower() in task.name.lower() for word in arguments.tasks):
-            continue
-        if arguments.main and task.name not in MAIN:
-            continue
-        shapes = task.shapes if arguments.shapes else task.shapes[:1]
-        for shape, n, times in itertools.product(shapes, arguments.rows, arguments.times):
-            workload = Workload(int(n), times == "tied", seed=arguments.seed, **shape)
-            if n >= 10 * workload.n_strata and n * workload.p <= 1e7 * max(1, n / 1e6):
-                yield task, workload, ", ".join([task.name, *(f"{key} = {value:,}" for key, value in shape.items())])
+def _runs(arguments: argparse.Namespace) -> Iterator[tuple[Task, Shape, Workload]]:
+    """All that share a workload come together, so that it is made once."""
+    words = [word.lower() for word in arguments.tasks] or [""]
+    tasks = [task for task in all_tasks().values() if any(word in task.name.lower() for word in words)]
+    tasks = [task for task in tasks if task.main or not arguments.main]
+    others = {label("", shape): shape for task in tasks for shape in task.shapes}
+    other_rows = [] if arguments.shapes is None else arguments.shapes or [1e5]
+    sizes = [*itertools.product([{}], arguments.rows), *itertools.product(others.values(), other_rows)]
+    for (shape, n), times in itertools.product(sizes, arguments.times):
+        workload = Workload(int(n), times == "tied", seed=arguments.seed, **shape)
+        yield from ((task, shape, workload) for task in tasks if workload.plausible and shape in ({}, *task.shapes))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("tasks", nargs="*", help="only the tasks with one of these words in their name")
-    parser.add_argument("--main", action="store_true", help="only the main estimators")
-    parser.add_argument("--rows", nargs="+", type=float, default=[1e3, 1e5, 1e6])
-    parser.add_argument("--times", nargs="+", choices=["tied", "untied"], default=["tied", "untied"])
-    parser.add_argument("--shapes", action="store_true", help="also with other numbers of covariates and strata")
-    parser.add_argument("--peers", nargs="*", help="only these peers; none if the list is empty")
-    parser.add_argument("--rounds", type=int, default=4, help="calls per side, of which the fastest counts")
-    parser.add_argument("--clock", choices=["wall", "cpu"], default="wall", help="cpu is steadier on a busy machine")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments, sound = parser.parse_args(), True
-    print(f"{HEADER}\n|---|--:|---|--:|---|--:|--:|--:|--:|---|")
+    arguments, records = _arguments(), {}
+    if arguments.tables:
+        print(tables.tables(read_records(arguments.tables)))
+        return 0
+    saved = read_records(arguments.save) if arguments.resume and arguments.save and arguments.save.exists() else {}
+    print(tables.HEADER)
     with contextlib.closing(Sides()) as sides:
-        for task, workload, label in _runs(arguments):
-            peers = [name for name in task.peers if arguments.peers is None or name in arguments.peers]
-            names = [name for name in (*task.ours, *peers) if workload.n <= task.limits.get(name, np.inf)]
-            if set(names) & set(task.ours):
-                rounds = arguments.rounds + 2 * (workload.n <= 1e4)
-                best = race(sides, task, workload, names, rounds, arguments.clock)
-                line, agreed = row(task, workload, label, best, arguments.clock)
-                print(line, flush=True)
-                sound &= agreed
-    return 0 if sound else 1
+        for task, shape, workload in _runs(arguments):
+            key, wanted = (label(task.name, shape), workload.n, workload.tied), arguments.peers
+            names = [
+                name for name in task.sides(workload, shape) if name in task.ours or wanted is None or name in wanted
+            ]
+            if set(names) & set(task.ours) and (key not in saved or saved[key].faults):
+                record = records[key] = race(sides, task, shape, workload, names, arguments.rounds, arguments.clock)
+                print(tables.line(record), flush=True)
+                if arguments.save:
+                    record.save(arguments.save)
+    if {tables.MEDIUM, tables.LARGE} <= set(arguments.rows):
+        print(f"\n{tables.tables(saved | records)}")
+    return int(any(record.faults for record in records.values()))
 
 
 if __name__ == "__main__":

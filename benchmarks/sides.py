@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from benchmarks.task import R, Task
+from benchmarks.task import BURST, R, Task
 from benchmarks.workload import Workload
 from parity.errors import ReferenceUnavailableError
 from parity.r import toolchain
@@ -18,6 +18,7 @@ from tausurv.data.columns import Table
 
 ROOT = Path(__file__).parents[1]
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_KEEP = 'if (!"kept" %in% search()) attach(NULL, name = "kept"); assign(".kept", list(d = d), "kept"); list()'
 
 
 def peers_python() -> Path:
@@ -44,40 +45,55 @@ class Sides:
             )
             for python in (sys.executable, peers_python())
         )
-        self._r = LiveR(toolchain.install(print))
+        self._r = LiveR(toolchain.install(print), time_limit=60)
+        self._held: tuple[Workload | None, str | None] = None, None
+        """The data that R has, and the code that it last prepared with."""
 
     def close(self) -> None:
         self._r.close()
         for process in (self._ours, self._peers):
             process.kill()
 
-    def measure(self, task: Task, side: str, workload: Workload, *, memory: bool = False) -> dict[str, Any]:
-        """One call's `wall` and `cpu` seconds, `answer` and peak `mb`, or its `error`."""
+    def measure(self, task: Task, side: str, workload: Workload, what: str) -> dict[str, Any]:
+        """One turn's fastest `wall` and `cpu` seconds and its `answer`, or its `error`. See `side.measure`."""
         if isinstance(work := task.peers.get(side), R):
-            return self._in_r(work, workload)
+            try:
+                return self._in_r(work, workload, peak=what == "peak")
+            except ReferenceUnavailableError as error:
+                self._held = None, None
+                return {"error": str(error)}
         process = self._ours if side in task.ours else self._peers
         assert process.stdin
         assert process.stdout
-        request = {"task": task.name, "side": side, "workload": asdict(workload), "memory": memory}
+        request = {"task": task.name, "side": side, "settings": asdict(workload), "what": what}
         print(json.dumps(request), file=process.stdin, flush=True)
         return json.loads(process.stdout.readline())
 
-    def _in_r(self, work: R, workload: Workload) -> dict[str, Any]:
+    def _in_r(self, work: R, workload: Workload, *, peak: bool) -> dict[str, Any]:
+        """The data and what is prepared stay in R between turns, on its search path, since scripts start afresh."""
+        if self._held[0] != workload:
+            table = Table(workload.frame)
+            self._evaluate(_KEEP, {name: table[name] for name in table.names})
+        prepare = work.prepare if self._held != (workload, work.prepare) else ""
+        self._held = workload, work.prepare
         code = f"""
-            {work.prepare}
+            list2env(.kept, globalenv())
+            {prepare}
+            assign(".kept", as.list(globalenv()), "kept")
             work <- function() {{ {work.work} }}
-            if (nrow(d) <= 1e4) for (i in 1:3) work()
-            before <- sum(gc(reset = TRUE)[, 2]); cpu <- proc.time(); began <- Sys.time()
-            answer <- work()
-            wall <- as.numeric(Sys.time() - began, units = "secs"); cpu <- sum((proc.time() - cpu)[1:2])
-            list(t = list(wall = wall, cpu = if (wall < 0.02) wall else cpu, mb = sum(gc()[, 6]) - before),
+            before <- {"sum(gc(reset = TRUE)[, 2])" if peak else "NA"}; walls <- c(); cpu <- proc.time()
+            while (sum(walls) < {BURST}) {{
+              began <- Sys.time(); answer <- work(); walls <- c(walls, as.numeric(Sys.time() - began, units = "secs"))
+            }}
+            cpu <- min(walls, if (length(walls) == 1) sum((proc.time() - cpu)[1:2]))
+            list(t = list(wall = min(walls), cpu = cpu{", mb = sum(gc()[, 6]) - before" * peak}),
                  a = list(answer = unlist(answer)))
-        """.replace("{covariates}", workload.covariates)
-        table = Table(workload.frame)
-        try:
-            output = self._r.evaluate(code, {name: table[name] for name in table.names if name in code})
-        except ReferenceUnavailableError as error:
-            return {"error": str(error)}
+        """
+        tables = self._evaluate(code.replace("{covariates}", workload.covariates), {})
+        return {key: value[0] for key, value in tables["t"].items()} | {"answer": tables["a"]["answer"].tolist()}
+
+    def _evaluate(self, code: str, columns: dict[str, Any]) -> dict[str, Any]:
+        output = self._r.evaluate(code, columns)
         if output.error is not None:
-            return {"error": output.error}
-        return {key: value[0] for key, value in output.tables["t"].items()} | {"answer": output.tables["a"]["answer"]}
+            raise ReferenceUnavailableError(output.error)
+        return output.tables

@@ -11,6 +11,17 @@ from benchmarks import tasks
 from benchmarks.workload import Workload
 
 Work = Callable[[Workload], Any]
+Shape = Mapping[str, Any]
+"""Settings of the workload."""
+
+TEXT: tuple[Shape, ...] = ({"text": True},)
+COVARIATES: tuple[Shape, ...] = ({"p": 3}, {"p": 100})
+STRATA: tuple[Shape, ...] = ({"n_strata": 10_000},)
+GROUPS: tuple[Shape, ...] = ({"n_groups": 10_000},)
+BURST = 0.02
+"""In one turn a side repeats its call for this many seconds, since a short call is mostly the cost of cold caches."""
+R_ROWS = 100_000
+"""The most rows for R, unless a task sets another limit. At this size its usual call takes about a second."""
 
 
 @dataclass(frozen=True)
@@ -42,9 +53,26 @@ class Task:
     agree: float = 1e-5
     """The relative difference allowed, since peers stop iterating sooner."""
     limits: Mapping[str, int] = field(default_factory=dict)
-    """The most rows for a side that is quadratic."""
-    shapes: tuple[Mapping[str, int], ...] = ({},)
-    """Settings of the workload, such as {"p": 100} or {"n_strata": 10_000}."""
+    """The most rows for a side that is quadratic or slow."""
+    least: Mapping[str, int] = field(default_factory=dict)
+    """The fewest rows for a peer that is wrong on fewer."""
+    shapes: tuple[Shape, ...] = ()
+    """Further workloads, such as {"p": 100} or {"n_strata": 10_000}."""
+    too_slow: Mapping[str, tuple[Shape, ...]] = field(default_factory=dict)
+    """The shapes on which a peer would take minutes, or run out of memory."""
+    main: bool = False
+    """Whether it is one of the main estimators."""
+
+    def sides(self, workload: Workload, shape: Shape) -> list[str]:
+        """Those that run on this workload. Text is for formulas, so our arrays then stay out."""
+        limits = {"R": R_ROWS, **self.limits}
+        return [
+            name
+            for name in (*self.ours, *self.peers)
+            if self.least.get(name, 0) <= workload.n <= limits.get(name, workload.n)
+            and shape not in self.too_slow.get(name, ())
+            and not (workload.text and name == "arrays" and len(self.ours) > 1)
+        ]
 
 
 class Late:

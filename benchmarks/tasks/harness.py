@@ -1,44 +1,19 @@
-"""What surrounds the estimators: reading files, drawing, and the harness's own work on a user's plan."""
+"""The harness's own work on one analysis. The commands are timed whole by `benchmarks.commands`."""
 
-import io
-import tempfile
-from pathlib import Path
+import functools
 from typing import Any
 
-from benchmarks.task import After, Late, R, Task
+from benchmarks.answers import BY_GROUP
+from benchmarks.task import GROUPS, After, Late, Task
 from benchmarks.workload import Workload
 
-ts, api, method = Late("tausurv"), Late("parity.api"), Late("parity.method")
+api, method = Late("parity.api"), Late("parity.method")
 cases, render, run = Late("parity.cases"), Late("reports.render"), Late("parity.run")
-COLUMNS = ["time", "status", "arm", "x1", "x2", "x3"]
-_FOLDER = tempfile.TemporaryDirectory()
 
 
-def saved(d: Workload, suffix: str) -> Path:
-    path, frame = Path(_FOLDER.name) / f"data{suffix}", d.frame[COLUMNS]
-    if suffix == ".xpt":
-        Late("pyreadstat").write_xport(frame, str(path))
-    elif suffix == ".parquet":
-        frame.to_parquet(path)
-    else:
-        frame.to_csv(path, index=False)
-    return path
-
-
-def reading(suffix: str) -> After:
-    return After(lambda d: saved(d, suffix), lambda path, d: [ts.read_data(path)["time"].sum()])
-
-
-def drawn(fit: Any, d: Workload) -> list[int]:
-    figure = Late("matplotlib.figure").Figure()
-    fit.plot(figure.subplots())
-    figure.savefig(io.BytesIO(), format="png")
-    return [fit.n]
-
-
-def answered(d: Workload) -> tuple[Any, Any]:
-    analysis = api.analysis_of("kaplan_meier", "Surv(time, status) ~ arm", d.frame, {})
-    return analysis, method.method_named("kaplan_meier").run(analysis)
+def answered(name: str, formula: str, d: Workload) -> tuple[Any, Any]:
+    analysis = api.analysis_of(name, formula.format(covariates=d.covariates), d.frame, {})
+    return analysis, method.method_named(name).run(analysis)
 
 
 def reported(prepared: tuple[Any, Any], d: Workload) -> list[int]:
@@ -50,30 +25,12 @@ def reported(prepared: tuple[Any, Any], d: Workload) -> list[int]:
     return [len(render.render(run.conclude("", [cases.judge(analysis, output, output)], reference, [], [])))]
 
 
+def _comparing(what: str, name: str, formula: str, **settings: Any) -> Task:
+    ours = {"plan": After(functools.partial(answered, name, formula), reported)}
+    return Task(f"Comparing {what} and rendering the report", ours, {}, **settings)
+
+
 TASKS = [
-    Task(
-        "Reading a CSV file",
-        ours={"file": reading(".csv")},
-        peers={
-            "R": R(
-                prepare='path <- tempfile(); write.csv(d[c("time", "status", "arm", "x1", "x2", "x3")], path)',
-                work="sum(read.csv(path)$time)",
-            )
-        },
-        limits={"R": 100_000},
-    ),
-    Task("Reading a SAS transport file", ours={"file": reading(".xpt")}, peers={}),
-    Task("Reading a Parquet file", ours={"file": reading(".parquet")}, peers={}),
-    Task(
-        "Drawing two curves as a PNG",
-        ours={"formula": After(lambda d: ts.kaplan_meier("Surv(time, status) ~ arm", d.frame), drawn)},
-        peers={
-            "R": R(
-                prepare="fit <- survfit(Surv(time, status) ~ arm, d)",
-                work='png(tempfile(), type = "cairo"); plot(fit, conf.int = T, mark.time = T); dev.off(); sum(fit$n)',
-            )
-        },
-        limits={"R": 100_000},
-    ),
-    Task("Comparing two curves and rendering the report", ours={"plan": After(answered, reported)}, peers={}),
+    _comparing("curves", "kaplan_meier", BY_GROUP, shapes=GROUPS),
+    _comparing("Cox fits", "cox", "Surv(time, status) ~ {covariates}"),
 ]

@@ -4,28 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.task import After, Late, R, Task
+from benchmarks.answers import ONLY_SMALL, R_COX, R_WEIBULL, cox, shown, sums, ts, weibull
+from benchmarks.task import COVARIATES, STRATA, TEXT, After, Late, R, Task
 from benchmarks.workload import Workload
 
-ts, rust, rust_scores = Late("tausurv"), Late("survival.core"), Late("survival.validation")
+rust, rust_scores = Late("survival.core"), Late("survival.validation")
 TIMES = np.linspace(100, 2000, 20)
 R_TIMES = "seq(100, 2000, length.out = 20)"
-R_COX = "fit <- coxph(Surv(time, status) ~ {covariates}, d, model = TRUE, x = TRUE)"
-R_WEIBULL = "fit <- survreg(Surv(time, status) ~ {covariates}, d, model = TRUE)"
 R_C = "c(k$concordance, sqrt(k$var))"
-STRATA = ({}, {"n_strata": 10_000})
+FITTED = (*COVARIATES, *STRATA, *TEXT)
 
 
 def read(score: Any) -> list[float]:
     return [score.estimate, score.std_err]
-
-
-def cox(d: Workload) -> Any:
-    return ts.cox(f"Surv(time, status) ~ {d.covariates}", d.frame)
-
-
-def weibull(d: Workload) -> Any:
-    return ts.aft(f"Surv(time, status) ~ {d.covariates}", d.frame)
 
 
 def rust_c(d: Workload, score: Any, *, delayed: bool = False, **options: Any) -> list[float]:
@@ -38,11 +29,13 @@ def rust_c(d: Workload, score: Any, *, delayed: bool = False, **options: Any) ->
     return [np.ravel(fit.concordance)[0], np.sqrt(np.ravel(fit.var)[0])]
 
 
+def rust_fit(d: Workload) -> Any:
+    return Late("survival.regression").coxph_fit(d.time, d.status, d.x, strata=d.strata)
+
+
 def rust_cox(d: Workload) -> Any:
     """The Rust fit's linear predictor, which that peer's own concordance of a fit would read."""
-    strata = None if d.strata is None else d.strata.astype(np.int32)
-    fit = Late("survival.regression").coxph_fit(d.time, d.status.astype(np.int32), d.x, strata=strata)
-    return np.asarray(fit.linear_predictors)
+    return np.asarray(rust_fit(d).linear_predictors)
 
 
 def rust_risks(d: Workload) -> Any:
@@ -72,10 +65,11 @@ def of_score(name: str, ours: dict[str, Any], theirs: dict[str, Any], in_r: str 
 
     right = f"if (max(d$stratum)) {response} ~ {column} + strata(stratum) else {response} ~ {column}"
     call = R(f"k <- concordance({right}, d, reverse = TRUE{in_r}); {R_C}")
-    return Task(name, {"arrays": arrays, "formula": formula}, {"Rust": peer, "R": call}, limits={"R": 10**4}, **task)
+    return Task(name, {"arrays": arrays, "formula": formula}, {"Rust": peer, "R": call}, limits=ONLY_SMALL, **task)
 
 
 def with_bands(result: Any) -> list[float]:
+    shown(result, "std_err_observed", "generalized_c", "conf_int").by_stratum()
     return [*read(result), result.cumulative()["upper"].iloc[-1], result.local()["estimate"].iloc[9]]
 
 
@@ -85,18 +79,41 @@ def standardized(d: Workload, n_boot: int, **options: Any) -> list[float]:
     return result.table["estimate"].tolist()
 
 
+def standardized_means(d: Workload) -> list[float]:
+    result = ts.standardize(f"Surv(time, status) ~ arm + {d.covariates}", d.frame, treatment="arm", tau=800, n_boot=0)
+    return sums(shown(result, "contrasts", "rmst_contrasts").rmst, "estimate")
+
+
+def both_fits(d: Workload) -> tuple[Any, Any]:
+    return cox(d), weibull(d)
+
+
+def difference(fits: tuple[Any, Any], d: Workload) -> list[float]:
+    first, second = (shown(ts.concordance(fit), "counts") for fit in fits)
+    return sums(first.difference(second), "std_err")
+
+
+def additive(d: Workload) -> Any:
+    return ts.aalen_additive(f"Surv(time, status) ~ {d.covariates}", d.frame)
+
+
+def all_scores(fit: Any, d: Workload) -> list[float]:
+    scores = [ts.concordance(fit), ts.brier(fit, TIMES), ts.time_error(fit, horizon=800)]
+    return [each.estimate for each in scores]
+
+
 R_STANDARDIZED = """fit <- coxph(Surv(time, status) ~ arm + {covariates}, d)
 sapply(c("placebo", "treated"), function(a) {
   rowMeans(summary(survfit(fit, transform(d, arm = a), se.fit = FALSE), times = c(400, 800))$surv)
 })"""
-R_BRIER = f"newdata <- d; brier(fit, {R_TIMES}, newdata = newdata)$brier"
+R_BRIER = f"brier(f, {R_TIMES})$brier"
 R_MEDIAN_ERROR = """
 g <- survfit(Surv(time, 1 - status) ~ 1, d, se.fit = FALSE); t <- pmin(d$time, 1500)
 w <- (d$status | d$time >= 1500) / c(1, g$surv)[findInterval(t, g$time, left.open = TRUE) + 1]
-weighted.mean(abs(pmin(predict(fit, type = "quantile", p = 0.5), 1500) - t), w)"""
+weighted.mean(abs(pmin(predict(f, type = "quantile", p = 0.5), 1500) - t), w)"""
 
 TASKS = [
-    of_score("Harrell's C", {}, {}, target=5, shapes=STRATA),
+    of_score("Harrell's C", {}, {}, target=5, shapes=STRATA, main=True),
     of_score("Harrell's C, a score of two values", {"risk": "group"}, {}),
     of_score("Harrell's C, (start, stop]", {}, {}, delayed=True),
     of_score(
@@ -109,24 +126,47 @@ TASKS = [
     Task(
         "Harrell's C of a Cox fit",
         {"fit": After(cox, lambda fit, d: read(ts.concordance(fit)))},
-        {"Rust": After(rust_cox, lambda score, d: rust_c(d, score)), "R": R(f"k <- concordance(fit); {R_C}", R_COX)},
+        {"Rust": After(rust_cox, lambda score, d: rust_c(d, score)), "R": R(f"k <- concordance(f); {R_C}", R_COX)},
         target=5,
-        limits={"R": 10**4},
-        shapes=(*STRATA, {"p": 100}),
+        limits=ONLY_SMALL,
+        shapes=FITTED,
     ),
     Task(
         "Harrell's C of a Weibull fit",
         {"fit": After(weibull, lambda fit, d: read(ts.concordance(fit)))},
-        {"R": R(f"k <- concordance(fit); {R_C}", R_WEIBULL)},
+        {"R": R(f"k <- concordance(f); {R_C}", R_WEIBULL)},
         target=5,
-        limits={"R": 10**5},
     ),
+    Task(
+        "Harrell's C of a Cox fit on new data",
+        {"fit": After(cox, lambda fit, d: read(ts.concordance(fit, newdata=d.frame)))},
+        {
+            "Rust": After(rust_fit, lambda fit, d: rust_c(d, np.asarray(fit.predict("lp", d.x).fit))),
+            "R": R(f"k <- concordance(f, newdata = d); {R_C}", R_COX),
+        },
+        limits=ONLY_SMALL,
+    ),
+    Task(
+        "Difference of two fits' C",
+        {"fits": After(both_fits, difference)},
+        {
+            "R": R(
+                "k <- concordance(Surv(time, status) ~ I(-g$linear.predictors) + f$linear.predictors, d); "
+                "sqrt(sum(k$var * c(1, -1, -1, 1)))",
+                f"{R_COX}; g <- f; {R_WEIBULL}",
+            )
+        },
+        agree=1e-2,  # the variance of the difference is what is left of nearly equal numbers
+    ),
+    Task("C, Brier score and time error of an additive fit", {"fit": After(additive, all_scores)}, {}),
     Task(
         # No peer has R_E. But it is 2C − 1 with Uno's weights, so that is the least that a peer would have to do.
         "R_E of a Cox fit, against Uno's C",
         {"fit": After(cox, lambda fit, d: [(r := ts.explained_variation(fit)).estimate + 0 * r.std_err])},
         {"Rust": After(rust_cox, lambda score, d: [2 * rust_c(d, score, timewt="n/G2")[0] - 1])},
         target=1.6 / 3,
+        shapes=(*COVARIATES, *TEXT),
+        main=True,
     ),
     Task(
         "R_E, cumulative and local",
@@ -146,11 +186,13 @@ TASKS = [
             "R": R(R_BRIER, R_COX),
         },
         agree=1e-3,  # the risks given to Rust are from Breslow's hazard
-        limits={"R": 10**3},
+        limits=ONLY_SMALL,
+        shapes=FITTED,
+        too_slow={"Rust": STRATA},  # the risks given to it are for one stratum
     ),
     Task(
         "Brier score of a Weibull fit, 20 times",
-        {"fit": After(weibull, lambda fit, d: read(ts.brier(fit, TIMES)))},
+        {"fit": After(weibull, lambda fit, d: [shown(ts.brier(fit, TIMES)).integrated])},
         {},
     ),
     Task(
@@ -158,26 +200,27 @@ TASKS = [
         {"fit": After(weibull, lambda fit, d: [ts.time_error(fit, horizon=1500).mae])},
         {"R": R(R_MEDIAN_ERROR, R_WEIBULL)},
         agree=1e-3,  # this short R code does not put tied events before censorings
-        limits={"R": 10**5},
     ),
-    Task("Time error of a Cox fit", {"fit": After(cox, lambda fit, d: read(ts.time_error(fit)))}, {}, shapes=STRATA),
+    Task(
+        "Time error of a Cox fit",
+        {"fit": After(cox, lambda fit, d: read(shown(ts.time_error(fit))))},
+        {},
+        shapes=FITTED,
+    ),
     Task(
         "Comparison of a Cox and a Weibull fit",
-        {
-            "fits": After(
-                lambda d: (cox(d), weibull(d)),
-                lambda fits, d: ts.compare_models(fits, times=TIMES).differences["upper"],
-            )
-        },
+        {"fits": After(both_fits, lambda fits, d: shown(ts.compare_models(fits, times=TIMES)).differences["upper"])},
         {},
+        shapes=(*COVARIATES, *TEXT),
     ),
     Task(
         "Standardized survival, Cox",
         {"formula": lambda d: standardized(d, 0)},
         {"R": R(R_STANDARDIZED)},
-        limits={"R": 10**3},
-        shapes=STRATA,
+        limits=ONLY_SMALL,
+        shapes=FITTED,
     ),
+    Task("Standardized restricted mean, Cox", {"formula": standardized_means}, {}),
     Task("Standardized survival, Weibull", {"formula": lambda d: standardized(d, 0, model="aft")}, {}),
     Task(
         "Standardized survival, 20 bootstrap samples",
