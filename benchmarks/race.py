@@ -95,7 +95,7 @@ def race(
     if ours:
         last = [*ours][-1]
         faults += [f"{name} disagrees" for name in firsts if not _agree(firsts[name], firsts[last], task.agree)]
-        if workload.n > _SMALL:
+        if workload.n > _SMALL and not shape and last not in task.limits:  # it serves for growth alone
             allocated = sides.measure(task, last, workload, "allocated").get("allocated")
     peak = {name: reply["mb"] for name, reply in firsts.items() if "mb" in reply}
     return Record(task.name, shape, workload.n, workload.tied, ours, best(task.peers), peak, allocated, faults)

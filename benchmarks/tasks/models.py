@@ -319,4 +319,9 @@ TASKS = [
         ours={"fit": After(_additive, lambda fit, d: sums(fit.predict_survival(d.frame, TIMES)))},
         peers={},
     ),
+    Task(
+        "Aalen additive, every row's cumulative hazard with intervals",
+        ours={"fit": After(_additive, lambda fit, d: sums(fit.predict_cumulative_hazard(d.frame, TIMES)))},
+        peers={},
+    ),
 ]
