@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError, listing
 from tausurv.core.kernels import kernel
-from tausurv.data.columns import Column, Factor, Logical, Numeric, logical_factor, refuse_numbers_as_text
+from tausurv.data.columns import Column, Factor, Logical, Numeric, logical_factor, read_only, refuse_numbers_as_text
 from tausurv.data.terms import Terms
 
 MAX_COLUMNS = 2_000
@@ -40,18 +40,17 @@ class Design:
         found = {label: level for term in self.terms for label, level in term.items() if level is not None}
         return tuple(f"The reference level of {label} is {self.levels[label][k]}." for label, k in found.items())
 
+    def lines(self, variables: Mapping[str, Column], n: int) -> "Lines":
+        return Lines(self, {label: self._conform(label, variables[label]) for term in self.terms for label in term}, n)
+
     def matrix(self, variables: Mapping[str, Column], n: int, order: Ints | None = None) -> Floats:
-        """A new row-major matrix, whose row i is the data's row `order[i]`. It is built in cache-sized blocks."""
-        columns = {label: self._conform(label, variables[label]) for term in self.terms for label in term}
+        """A new row-major matrix, whose row i is the data's row `order[i]`."""
         place = np.arange(n)
         if order is not None:
             place[order] = place.copy()
         matrix = np.empty((n, len(self.names)))
-        step = max(_BLOCK_CELLS // max(len(self.names), 1), 256)
-        for begin in range(0, n if self.names else 0, step):
-            rows = slice(begin, begin + step)
-            blocks = [self._block(term, columns, rows) for term in self.terms]
-            _scatter(blocks[0].T if len(blocks) == 1 else np.concatenate(blocks).T, place[rows], matrix)
+        for rows, block in self.lines(variables, n):
+            _scatter(block, place[rows], matrix)
         return matrix
 
     def _conform(self, label: str, column: Column) -> Column:
@@ -72,13 +71,37 @@ class Design:
             raise InputError(f"{label} has levels that the fit did not see: {listing(unseen)}.")
         return column.with_levels(self.levels[label])
 
-    def _block(self, term: dict[str, int | None], columns: dict[str, Column], rows: slice) -> Floats:
-        """One term for some rows, transposed. The first variable varies fastest."""
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """The model matrix with a line for each column, built a few rows at a time. A block may be the user's own array."""
+
+    design: Design
+    columns: dict[str, Column]
+    n: int
+
+    @property
+    def p(self) -> int:
+        return len(self.design.names)
+
+    def __getitem__(self, rows: slice | Ints) -> Floats:
+        blocks = [self._term(term, rows) for term in self.design.terms]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks or [np.empty((0, 1))])
+
+    def __iter__(self) -> Iterator[tuple[slice, Floats]]:
+        """Blocks that fit in the cache."""
+        step = max(_BLOCK_CELLS // max(self.p, 1), 256)
+        for begin in range(0, self.n if self.p else 0, step):
+            block = self[rows := slice(begin, begin + step)]
+            yield rows, read_only(block.T).T if block.strides[0] < block.strides[1] else read_only(block)
+
+    def _term(self, term: dict[str, int | None], rows: slice | Ints) -> Floats:
+        """The first variable varies fastest."""
         parts = []
         for label, reference in term.items():
-            values = columns[label].values[rows]
-            if label in self.levels:
-                codes = [code for code in range(len(self.levels[label])) if code != reference]
+            values = self.columns[label].values[rows]
+            if label in self.design.levels:
+                codes = [code for code in range(len(self.design.levels[label])) if code != reference]
                 values = (np.array(codes) == values[:, None]) * 1.0
             parts.append(values[None] if values.ndim == 1 else values.T)
         block = parts[0]
@@ -140,4 +163,4 @@ def _levels(label: str, column: Factor | Logical) -> tuple[str, ...]:
 def _scatter(block: Floats, place: Ints, matrix: Floats) -> None:
     for i in range(len(place)):
         for j in range(matrix.shape[1]):
-            matrix[place[i], j] = block[i, j]
+            matrix[place[i], j] = block[j, i]

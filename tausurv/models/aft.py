@@ -11,7 +11,7 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError, warn
-from tausurv.data.frame import MATRIX, ModelFrame, model_frame
+from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import INTERVAL, LEFT, RIGHT, Outcome, Surv
 from tausurv.models import aft_tests
@@ -99,10 +99,10 @@ def aft(
     design = frame.design(intercept=intercept, reference=reference)
     if not (intercept or design.names):
         raise InputError("The model has neither an intercept nor a covariate.")
-    bare = frame.variables.get(MATRIX)  # the likelihood makes its own copy, so a matrix needs no other
-    x = np.asarray(bare.values, float) if bare else design.matrix(frame.variables, frame.n)
-    shift, weights = frame.offset, frame.weights
-    likelihood = likelihood_of(family, outcome, x, shift, weights, centred=intercept)
+    shift, weights, p = frame.offset, frame.weights, len(design.names)
+    likelihood = likelihood_of(
+        family, outcome, design.lines(frame.variables, frame.n), shift, weights, centred=intercept
+    )
     centred = search(likelihood, intercept=intercept, fixed_scale=dist == "exponential")
     covariance = centred.variance
     if clusters is not None:
@@ -110,9 +110,9 @@ def aft(
 
     names = ("(Intercept)", *design.names, "Log(scale)", "Q")[: len(covariance)]
     reported = np.ones(len(names), bool)
-    reported[0], reported[x.shape[1] + 1] = intercept, dist != "exponential"
+    reported[0], reported[p + 1] = intercept, dist != "exponential"
     uncentre = np.eye(len(names))
-    uncentre[0, : x.shape[1] + 1] -= likelihood.centres
+    uncentre[0, : p + 1] -= likelihood.centres
     solution = centred.mapped(uncentre, reported)
     parameters = tuple(name for name, kept in zip(names, reported, strict=True) if kept)
     solution = _checked(solution, parameters)
@@ -120,7 +120,7 @@ def aft(
     outcome = copy.deepcopy(outcome)  # the times may be the user's own array
     units = frame.units if clusters is None else clusters
     scored = outcome if outcome.upper is None else None
-    rows = (x[:0].copy(), shift, None, frame.position, frame.n + frame.about()["n_dropped"], scored)
+    rows = (np.empty((0, p)), shift, None, frame.position, frame.n + frame.about()["n_dropped"], scored)
     return Aft(
         **frame.about(*design.notes),
         assumptions=(
@@ -131,7 +131,7 @@ def aft(
             *assumptions.sampling(delayed=outcome.start is not None, clustered=frame.clustered),
         ),
         recipe=Recipe.of(frame, design),
-        names=parameters[: intercept + x.shape[1]],
+        names=parameters[: intercept + p],
         parameters=parameters,
         solution=solution,
         covariance=uncentre[reported] @ covariance @ uncentre[reported].T,

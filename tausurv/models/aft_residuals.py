@@ -12,7 +12,7 @@ from tausurv.core.arrays import Floats
 from tausurv.core.errors import InputError
 from tausurv.data.surv import EXACT, INTERVAL
 from tausurv.models.aft_fit import AftFit
-from tausurv.models.full_likelihood import MM, MQ, MS, QQ, SQ, SS, VALUE, M, Q, S, interval_table
+from tausurv.models.derivative_table import MM, MQ, MS, QQ, SQ, SS, VALUE, M, Q, S, interval_table
 
 TYPES = (
     *("response", "deviance", "working", "martingale", "cox_snell"),

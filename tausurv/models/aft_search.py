@@ -1,5 +1,6 @@
 """Where the search for an accelerated failure time model's maximum starts."""
 
+import contextlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from tausurv.core.errors import InputError
 from tausurv.data.surv import RIGHT
 from tausurv.models.families import ExtremeValue, Normal
 from tausurv.models.full_likelihood import ENTRY, FullLikelihood
-from tausurv.models.newton import Solution, Terrain, maximize
+from tausurv.models.newton import Bend, Solution, Terrain, maximize
 
 _NESTED = ((Normal(), 0.0), (ExtremeValue(), 1.0))  # the families inside the generalized gamma, with their shapes
 _LARGE, _THINNING = 30_000, 13  # a prime, so that rows in regular groups are all represented
@@ -23,13 +24,9 @@ def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = F
 
     Large data starts from the maximum for a part of its rows, if that part determines every parameter.
     """
-    part = likelihood.thinned(_THINNING) if likelihood.n >= _LARGE else None
-    if part and any(block.kind not in (RIGHT, ENTRY) for block in part.blocks):
-        pilot = search(part, intercept=intercept, fixed_scale=fixed_scale)
-        if pilot.converged and not pilot.infinite.any() and pilot.aliased.sum() == fixed_scale + (not intercept):
-            scale = np.exp(pilot.estimate[len(likelihood.reach)])
-            solution = _climb(likelihood, pilot.estimate, ~pilot.aliased, scale)
-            if solution.converged:
+    if likelihood.n >= _LARGE:
+        with contextlib.suppress(InputError):  # a row outside the part may overflow at the part's maximum
+            if (solution := _from_part(likelihood, intercept, fixed_scale)) and solution.converged:
                 return solution
     beta, spread, free = likelihood.least_squares(intercept)
     scale = 1.0 if fixed_scale or not spread > 1e-8 else spread
@@ -43,6 +40,23 @@ def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = F
         starts.append((solution.point.loglik, np.append(solution.estimate, shape)))
     solution = _climb(likelihood, max(starts, key=lambda start: start[0])[1], np.append(free, True), scale)
     return _highest(likelihood, solution, scale)
+
+
+def _from_part(likelihood: FullLikelihood, intercept: bool, fixed_scale: bool) -> Solution | None:
+    """The part also tells the third derivatives well enough for Chebyshev's correction, which saves an iteration."""
+    part = likelihood.thinned(_THINNING)
+    if not part.spans.keys() - {RIGHT, ENTRY}:
+        return None
+    pilot = search(part, intercept=intercept, fixed_scale=fixed_scale)
+    if not pilot.converged or pilot.infinite.any() or pilot.aliased.sum() != fixed_scale + (not intercept):
+        return None
+
+    def bend(theta: Floats, step: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            here = pilot.point if np.array_equal(theta, pilot.estimate) else part(theta)
+            return _THINNING * (part(theta + step).score - here.score + here.information @ step)
+
+    return _climb(likelihood, pilot.estimate, ~pilot.aliased, np.exp(pilot.estimate[len(likelihood.reach)]), bend)
 
 
 def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> Solution:
@@ -70,10 +84,10 @@ def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> So
     return solution
 
 
-def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float) -> Solution:
+def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float, bend: Bend | None = None) -> Solution:
     unit = np.ones(len(theta))
     unit[: len(likelihood.reach)] = likelihood.reach / scale
-    terrain = Terrain(free, unit)
+    terrain = Terrain(free, unit, bend)
     solution = maximize(likelihood, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain)
     # A scale or a shape that runs away leads out of the family, so that no estimate has a meaning.
     return replace(solution, converged=False) if solution.infinite[len(likelihood.reach) :].any() else solution
@@ -86,10 +100,8 @@ def _tamed(likelihood: FullLikelihood, theta: Floats, free: Bools) -> Floats:
     """
     if not (free[0] and isinstance(likelihood.family, ExtremeValue)):
         return theta
-    total, events = -np.inf, 0.0
-    for block in likelihood.blocks:
-        if block.kind != ENTRY:
-            z = block.standardized(theta)[0]
-            total = np.logaddexp(total, z.max() + np.log(block.weighted(np.exp(z - z.max())).sum()))
-            events += block.weighted(np.full(len(z), block.kind != RIGHT)).sum()
+    z = likelihood.standardized(theta, exits := slice(0, likelihood.n), likelihood.y)
+    weights = 1 if likelihood.weights is None else likelihood.weights[exits]
+    total = z.max() + np.log((weights * np.exp(z - z.max())).sum())
+    events = sum(map(likelihood.weight_of, likelihood.spans.keys() - {RIGHT, ENTRY}))
     return np.append(theta[0] + np.exp(theta[-1]) * (total - np.log(events)), theta[1:])

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tausurv.core.arrays import Floats
-
-LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
+from tausurv.models.normal_tail import LOG_ROOT_TWO_PI, log_normal_tail
 
 
 class Jet(NamedTuple):
@@ -102,11 +101,7 @@ class Normal(Family):
         return Jet(-0.5 * z * z - LOG_ROOT_TWO_PI, -z, np.full_like(z, -1))
 
     def upper(self, z: Floats) -> Jet:
-        from scipy.special import log_ndtr
-
-        value = log_ndtr(-z)
-        slope = -np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - value)
-        return Jet(value, slope, -slope * (z + slope))
+        return Jet(*log_normal_tail(z))
 
     def quantile(self, probs: Floats) -> Floats:
         from scipy.special import ndtri

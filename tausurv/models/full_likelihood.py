@@ -1,240 +1,238 @@
 """The likelihood of log T = xβ + offset + σW, under any censoring and with delayed entry."""
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
-from tausurv.core.linalg import RUN, add_products, independent_columns, inverse
+from tausurv.core.linalg import independent_columns, inverse
+from tausurv.core.products import TILE, Products, add_products, empty_lines
+from tausurv.data.design import Lines
 from tausurv.data.surv import EXACT, INTERVAL, LEFT, RIGHT, Outcome
-from tausurv.models.families import Family, Jet
+from tausurv.models.derivative_table import MM, MQ, QQ, SQ, SS, VALUE, M, Q, S, chain, height, interval_table
+from tausurv.models.families import Family
 from tausurv.models.newton import Point
 
 ENTRY = 4
 """Beside the four kinds of censoring: the term −log S(start) of a row that entered late."""
 
-# The lines of a table of derivatives. M is the linear predictor in units of σ, S is log σ and Q is the shape.
-VALUE, M, S, MM, MS, SS, Q, MQ, SQ, QQ = range(10)
-_PAIRS = {MM: (M, M), MS: (M, S), SS: (S, S), MQ: (M, Q), SQ: (S, Q), QQ: (Q, Q)}
-_BLOCK = 4 * RUN  # rows whose derivatives and covariates stay in the cache together
-
-
-@dataclass(frozen=True, eq=False)
-class Block:
-    """Some terms of one kind. Times are logarithms, less the offset."""
-
-    kind: int
-    rows: Ints
-    x: Floats
-    """A line for each column of the model, the first being ones."""
-    y: Floats
-    upper: Floats | None
-    weight: Floats | None
-
-    def standardized(self, theta: Floats) -> tuple[Floats, Floats | None]:
-        linear, precision = theta[: len(self.x)] @ self.x, np.exp(-theta[len(self.x)])
-        return (self.y - linear) * precision, None if self.upper is None else (self.upper - linear) * precision
-
-    def weighted(self, values: Floats) -> Floats:
-        return values if self.weight is None else values * self.weight
+_BLOCK = 64 * TILE  # terms whose derivatives and covariates stay in the cache together
+_SAMPLE = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class FullLikelihood:
     """A function of θ = (intercept, β, log σ, Q), on covariates less their `centres`. Q is there if the family has it.
 
-    It is the density of the times themselves, not of their logarithms, so that families can be compared.
+    It is the density of the times themselves, not of their logarithms, so that families can be compared. Its terms are
+    sorted by kind, and their times are logarithms, less the offset.
     """
 
     family: Family
-    blocks: tuple[Block, ...]
+    spans: dict[int, slice]
+    """The terms of each kind that occurs."""
+    rows: Ints
+    x: Floats
+    """A line for each column of the model, the first being ones. It may have spare room at its end."""
+    y: Floats
+    upper: Floats | None
+    weights: Floats | None
     centres: Floats
     reach: Floats
     """How far each column strays from its centre."""
     n: int
     weight: float
-    exact_weight: float
     jacobian: float
     """−Σ w log t over the exact times."""
 
     def __call__(self, theta: Floats) -> Point:
         p, shaped = len(self.centres), self.family.has_shape
-        lines = np.array([M, MS, MQ] if shaped else [M, MS])
-        sums, total = np.zeros((p + len(lines), p)), np.zeros(QQ + 1 if shaped else Q)
-        for block, table in self.derivatives(theta):
-            _add_block(block.x, block.weighted(table), lines, sums, total)
-        precision = np.exp(-theta[p])
+        with_x, plain = Products(p, 2 + shaped), Products(1, height(self.family) - 1)
+        for _, block, table in self.derivatives(theta):
+            if self.weights is not None:
+                table *= self.weights[block]
+            add_products(self.x, block.start, table.shape[1], table[MM:], with_x.parts)
+            add_products(self.x[:1], block.start, table.shape[1], table, plain.parts)
+        sums, total = with_x.sums(), plain.sums()[:, 0]
+        precision, exact = np.exp(-theta[p]), self.weight_of(EXACT)
         score, hessian = np.empty(len(theta)), np.empty((len(theta), len(theta)))
-        score[:p], score[p] = precision * sums[p], total[S] - self.exact_weight
+        score[:p], score[p] = precision * sums[p], total[S] - exact
         hessian[:p, :p], hessian[p:, :p], hessian[p, p] = precision**2 * sums[:p], precision * sums[p + 1 :], total[SS]
         if shaped:
-            score[-1], hessian[-1, p:] = total[Q], total[[SQ, QQ]]
-        information = -np.tril(hessian) - np.tril(hessian, -1).T
-        return Point(float(total[VALUE] - self.exact_weight * theta[p] + self.jacobian), score, information)
+            score[-1], hessian[-1, p:], hessian[p, -1] = total[Q], total[[SQ, QQ]], total[SQ]
+        hessian[:p, p:] = hessian[p:, :p].T
+        return Point(float(total[VALUE] - exact * theta[p] + self.jacobian), score, -hessian)
 
-    def derivatives(self, theta: Floats) -> Iterator[tuple[Block, Floats]]:
-        """Each block with its unweighted table of derivatives, but for the term −log σ of an exact time."""
+    def weight_of(self, kind: int) -> float:
+        span = self.spans.get(kind, slice(0, 0))
+        return float(span.stop - span.start if self.weights is None else self.weights[span].sum())
+
+    def standardized(self, theta: Floats, block: slice, times: Floats) -> Floats:
+        """z = (y − η) / σ for some terms, with `y` or `upper` as the times."""
+        z = np.empty(block.stop - block.start)
+        _standardize(self.x, block.start, times, theta, z)
+        return z
+
+    def derivatives(self, theta: Floats) -> Iterator[tuple[int, slice, Floats]]:
+        """Blocks of one kind with their unweighted tables of derivatives, but for the term −log σ of an exact time."""
         family = self.family.with_shape(theta[-1])
         functions = {EXACT: family.density, RIGHT: family.upper, LEFT: family.lower, ENTRY: family.upper}
-        for block in self.blocks:
-            z, upper = block.standardized(theta)
-            table = _chain(functions[block.kind](z), z) if upper is None else interval_table(family, z, upper)
-            yield block, -table if block.kind == ENTRY else table
+        for kind, span in self.spans.items():
+            for begin in range(span.start - span.start % _BLOCK, span.stop, _BLOCK):  # whole blocks stay aligned
+                block = slice(max(begin, span.start), min(begin + _BLOCK, span.stop))
+                z = self.standardized(theta, block, self.y)
+                if kind == INTERVAL and self.upper is not None:
+                    table = interval_table(family, z, self.standardized(theta, block, self.upper))
+                else:
+                    table = chain(functions[kind](z), z)
+                yield kind, block, -table if kind == ENTRY else table
 
     def by_row(self, theta: Floats) -> Floats:
         """The whole unweighted table, in the data's order."""
-        whole = np.zeros((QQ + 1 if self.family.has_shape else Q, self.n))
-        for block, table in self.derivatives(theta):
-            if block.kind == EXACT:
+        whole = np.zeros((height(self.family), self.n))
+        for kind, block, table in self.derivatives(theta):
+            if kind == EXACT:
                 table[VALUE] -= theta[len(self.centres)]
                 table[S] -= 1
-            whole[:, block.rows] += table
+            whole[:, self.rows[block]] += table
         return whole
 
     def scores(self, theta: Floats, *, weighted: bool = True) -> Floats:
         """Each row's share of the score, in the data's order."""
         p, scores = len(self.centres), np.zeros((self.n, len(theta)))
-        for block, table in self.derivatives(theta):
-            table[S] -= block.kind == EXACT
-            part = np.vstack([block.x * (table[M] * np.exp(-theta[p])), table[[S, Q][: len(theta) - p]]])
-            scores[block.rows] += (block.weighted(part) if weighted else part).T
+        for kind, block, table in self.derivatives(theta):
+            table[S] -= kind == EXACT
+            table[M] *= np.exp(-theta[p])
+            if weighted and self.weights is not None:
+                table *= self.weights[block]
+            _add_scores(self.x, block.start, self.rows, table, scores)
         return scores
 
     def matrix(self) -> Floats:
         """The centred model matrix, with its column of ones, in the data's order."""
         x = np.empty((self.n, len(self.centres)))
-        for block in self.blocks:
-            x[block.rows] = block.x.T
+        x[self.rows[: self.n]] = self.x[:, : self.n].T
         return x
 
     def first_columns(self, count: int) -> "FullLikelihood":
-        blocks = tuple(replace(block, x=block.x[:count]) for block in self.blocks)
-        return replace(self, blocks=blocks, centres=self.centres[:count], reach=self.reach[:count])
+        return replace(self, x=self.x[:count], centres=self.centres[:count], reach=self.reach[:count])
 
     def thinned(self, step: int) -> "FullLikelihood":
         """The likelihood of every `step`-th row, but for a constant."""
-        blocks = []
-        for kind, group in itertools.groupby(self.blocks, lambda block: block.kind):
-            chosen = [(block, np.flatnonzero(block.rows % step == 0)) for block in group]
-            parts: dict[str, Any] = dict.fromkeys(("rows", "x", "y", "upper", "weight"))
-            for name in parts:
-                if getattr(chosen[0][0], name) is not None:
-                    parts[name] = np.concatenate([getattr(block, name).take(i, -1) for block, i in chosen], axis=-1)
-            parts["rows"] //= step
-            blocks += [Block(kind, **parts)] * bool(len(parts["rows"]))
-        exact = sum(block.weighted(np.ones(len(block.y))).sum() for block in blocks if block.kind == EXACT)
-        return replace(self, blocks=tuple(blocks), n=self.n // step, weight=self.weight / step, exact_weight=exact)
+        kept = np.flatnonzero(self.rows // step * step == self.rows)
+        spans = {kind: slice(*kept.searchsorted([s.start, s.stop]).tolist()) for kind, s in self.spans.items()}
+        x = empty_lines(len(self.x), len(kept))
+        self.x.take(np.resize(kept, x.shape[1]), 1, x, "clip")
+        upper, weights = (None if values is None else values[kept] for values in (self.upper, self.weights))
+        return replace(
+            self,
+            spans={kind: span for kind, span in spans.items() if span.start < span.stop},
+            rows=self.rows[kept] // step,
+            x=x,
+            y=self.y[kept],
+            upper=upper,
+            weights=weights,
+            n=-(-self.n // step),
+            weight=self.weight / step,
+        )
 
     def least_squares(self, intercept: bool) -> tuple[Floats, float, Bools]:
         """A start that ignores censoring: coefficients, the residuals' spread, and which columns are not aliased."""
-        p, blocks = len(self.centres), [block for block in self.blocks if block.kind != ENTRY]
-        square, cross = np.zeros((p, p)), np.zeros(p)
-        middles = [block.y if block.upper is None else (block.y + block.upper) / 2 for block in blocks]
-        for block, y in zip(blocks, middles, strict=True):
-            with np.errstate(all="ignore"):
-                weighted = block.weighted(block.x)
-                square += weighted @ block.x.T
-                cross += weighted @ y
+        p, n = len(self.centres), self.n
+        y = self.y if self.upper is None else (self.y + self.upper) / 2
+        weights, products = np.ones(n) if self.weights is None else self.weights[:n], Products(p, 1)
+        with np.errstate(all="ignore"):
+            add_products(self.x, 0, n, np.array([weights, weights * y[:n]]), products.parts)
+        square, cross = (sums := products.sums())[:p], sums[p]
         if not np.isfinite(square).all():
             raise InputError("The likelihood overflows. Rescale the covariates or the weights.")
         free, first, beta = np.zeros(p, bool), int(not intercept), np.zeros(p)
         free[first:] = independent_columns(square[first:, first:])
         beta[free] = inverse(square[np.ix_(free, free)]) @ cross[free]
-        squares = sum(b.weighted((y - beta @ b.x) ** 2).sum() for b, y in zip(blocks, middles, strict=True))
-        return beta, float(np.sqrt(squares / square[0, 0])), free
+        residuals = self.standardized(np.append(beta, 0), slice(0, n), y)
+        return beta, float(np.sqrt((weights * residuals**2).sum() / square[0, 0])), free
 
 
 def likelihood_of(
-    family: Family, outcome: Outcome, x: Floats, offset: Floats | None, weights: Floats | None, *, centred: bool
+    family: Family, outcome: Outcome, lines: Lines, offset: Floats | None, weights: Floats | None, *, centred: bool
 ) -> FullLikelihood:
-    """Group the rows by kind. Centring at the events keeps the intercept finite when another coefficient is not."""
-    terms = {kind: np.flatnonzero(outcome.status == kind) for kind in (EXACT, INTERVAL, LEFT, RIGHT)}
+    """Sort the terms by kind. Centring at the events keeps the intercept finite when another coefficient is not."""
+    n, kinds = len(outcome.time), (EXACT, RIGHT) if outcome.upper is None else (EXACT, INTERVAL, LEFT, RIGHT)
+    members = {kind: np.flatnonzero(outcome.status == kind) for kind in kinds}
     if outcome.start is not None:
-        terms[ENTRY] = np.flatnonzero(outcome.start > 0)
-    centres, reach = np.zeros(x.shape[1] + 1), np.zeros(x.shape[1] + 1)
+        members[ENTRY] = np.flatnonzero(outcome.start > 0)
+    rows, ends = np.concatenate(list(members.values())), np.cumsum([len(each) for each in members.values()]).tolist()
+    spans = {kind: slice(end - len(each), end) for (kind, each), end in zip(members.items(), ends, strict=True)}
+    spans = {kind: span for kind, span in spans.items() if span.start < span.stop}
+
+    x, centres, reach = empty_lines(lines.p + 1, len(rows)), np.zeros(lines.p + 1), np.zeros(lines.p + 1)
     if centred:
-        sample = x[next(rows for rows in terms.values() if len(rows))[:_BLOCK]]
-        centres[1:] = sample[0] + (sample - sample[0]).mean(axis=0)  # so that a constant column becomes exactly 0
-    blocks, exact_weight, jacobian = [], 0.0, 0.0
-    for kind, members in terms.items():
-        times = outcome.start if kind == ENTRY and outcome.start is not None else outcome.time
-        store = np.empty(len(members) * len(centres))
-        for begin in range(0, len(members), _BLOCK):
-            rows = members[begin : begin + _BLOCK]
-            lines = store[begin * len(centres) :][: len(rows) * len(centres)].reshape(len(centres), len(rows))
-            _gather(x, rows, centres, lines, reach)
-            y, weight = np.log(times[rows]), None if weights is None else weights[rows]
-            upper = np.log(outcome.upper[rows]) if kind == INTERVAL and outcome.upper is not None else None
-            if kind == EXACT:
-                exact_weight += len(rows) if weight is None else weight.sum()
-                jacobian -= float(y.sum() if weight is None else weight @ y)
-            if offset is not None:
-                y, upper = y - offset[rows], None if upper is None else upper - offset[rows]
-            blocks.append(Block(kind, rows, lines, y, upper, weight))
-    reach[0] = 1
-    total = len(x) if weights is None else float(weights.sum())
-    return FullLikelihood(family, tuple(blocks), centres, reach, len(x), total, exact_weight, jacobian)
+        sample = lines[rows[next(iter(spans.values()))][:_SAMPLE]]
+        centres[1:] = sample[:, 0] + (sample - sample[:, :1]).mean(axis=1)  # so that a constant column becomes 0
+    x[0], x[:, len(rows) :], reach[0] = 1, 0, 1
+    for part, block in lines:
+        for span in spans.values():
+            low, high = span.start + rows[span].searchsorted([part.start, part.stop])
+            _gather(block, part.start, rows, low, high, centres, x, reach.view(np.int64))
+
+    y, upper = outcome.time.take(rows), None
+    if outcome.start is not None:
+        y[n:] = outcome.start[rows[n:]]
+    np.log(y, out=y)
+    if outcome.upper is not None:
+        upper, span = y.copy(), spans.get(INTERVAL, slice(0))
+        upper[span] = np.log(outcome.upper[rows[span]])
+    total, exact = n if weights is None else float(weights.sum()), spans.get(EXACT, slice(0))
+    weights = None if weights is None else weights.take(rows)
+    jacobian = -float((y[exact] if weights is None else weights[exact] * y[exact]).sum())
+    if offset is not None:
+        y, upper = y - offset[rows], None if upper is None else upper - offset[rows]
+    return FullLikelihood(family, spans, rows, x, y, upper, weights, centres, reach, n, total, jacobian)
 
 
 @kernel
-def _add_block(x: Floats, table: Floats, lines: Ints, sums: Floats, total: Floats) -> None:
-    """`sums` gets Σ MM x xᵀ and then Σ x times each of the table's `lines`, and `total` the sum of every line."""
-    add_products(x, table[MM], sums[: len(x)])
-    for k in range(len(lines)):
-        for a in range(len(x)):
-            sums[len(x) + k, a] += np.dot(table[lines[k]], x[a])
-    for line in range(len(table)):
-        total[line] += np.dot(table[line], x[0])
+def _gather(
+    block: Floats, first: int, rows: Ints, low: int, high: int, centres: Floats, x: Floats, reach: Ints
+) -> None:
+    """Centre the terms from `low` to `high`, out of a block that starts at the row `first`.
 
-
-@kernel
-def _gather(x: Floats, rows: Ints, centres: Floats, lines: Floats, reach: Floats) -> None:
-    lines[0] = 1
-    for begin in range(0, len(rows), 64):
-        for j in range(1, len(centres)):
-            most = reach[j]
-            for i in range(begin, min(begin + 64, len(rows))):
-                value = x[rows[i], j - 1] - centres[j]
-                lines[j, i], most = value, max(most, abs(value))
+    Positive doubles are ordered as their bits are, and a maximum of integers is vectorized.
+    """
+    for begin in range(low, high, TILE):
+        size, start = min(TILE, high - begin), np.uint32(begin)
+        for j in range(1, len(x)):
+            most, centre = reach[j], centres[j]
+            for i in range(size):
+                x[j, start + i] = value = block[j - 1, np.uint32(rows[start + i] - first)] - centre
+                most = max(most, np.float64(abs(value)).view(np.int64))
             reach[j] = most
 
 
-def _chain(jet: Jet, z: Floats) -> Floats:
-    """The table of derivatives of a function of z = (y − η) / σ."""
-    table = np.empty((Q if jet.q is None else QQ + 1, len(z)))
-    _chain_rule(jet.value, jet.z, jet.zz, z, table)
-    if jet.q is not None:
-        table[Q], table[MQ], table[SQ], table[QQ] = jet.q, -jet.zq, -z * jet.zq, jet.qq
-    return table
+@kernel
+def _standardize(x: Floats, first: int, times: Floats, theta: Floats, z: Floats) -> None:
+    p, start = len(x), np.uint32(first)
+    for i in range(len(z)):
+        z[i] = times[start + i] - theta[0]
+    for j in range(1, p, 2):
+        k = min(j + 1, p - 1)
+        slope, next_slope = theta[j], theta[k] * (k > j)
+        for i in range(len(z)):
+            z[i] -= slope * x[j, start + i] + next_slope * x[k, start + i]
+    precision = np.exp(-theta[p])
+    for i in range(len(z)):
+        z[i] *= precision
 
 
 @kernel
-def _chain_rule(value: Floats, first: Floats, second: Floats, z: Floats, table: Floats) -> None:
-    for i in range(len(z)):
-        mixed = first[i] + z[i] * second[i]
-        table[VALUE, i], table[M, i], table[S, i] = value[i], -first[i], -z[i] * first[i]
-        table[MM, i], table[MS, i], table[SS, i] = second[i], mixed, z[i] * mixed
-
-
-def interval_table(family: Family, low: Floats, high: Floats) -> Floats:
-    """The table of log P(low < W ≤ high), as a difference of the two tail areas on the side that cancels least."""
-    table = np.empty((QQ + 1 if family.has_shape else Q, len(low)))
-    right = low + high > 0
-    for side, tail, near, far in ((right, family.upper, low, high), (~right, family.lower, high, low)):
-        with np.errstate(all="ignore"):
-            larger, smaller = (_chain(tail(end[side]), end[side]) for end in (near, far))
-            gap = larger - smaller
-            odds = 1 / np.expm1(gap[VALUE])
-            gap[1:, odds == 0] = 0
-            result = larger + odds * gap
-            result[VALUE] = larger[VALUE] - np.log1p(odds)
-            for line, (a, b) in _PAIRS.items():
-                if line < len(table):
-                    result[line] -= odds * (1 + odds) * gap[a] * gap[b]
-        table[:, side] = result
-    return table
+def _add_scores(x: Floats, first: int, rows: Ints, table: Floats, scores: Floats) -> None:
+    p = len(x)
+    for i in range(table.shape[1]):
+        row = rows[first + i]
+        for j in range(p):
+            scores[row, j] += x[j, first + i] * table[M, i]
+        scores[row, p] += table[S, i]
+        if len(table) > MQ:
+            scores[row, p + 1] += table[Q, i]

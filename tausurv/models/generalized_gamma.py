@@ -18,7 +18,8 @@ from numpy.polynomial import legendre, polynomial
 
 from tausurv.core.arrays import Floats
 from tausurv.core.kernels import kernel
-from tausurv.models.families import INFINITE_MEAN, LOG_ROOT_TWO_PI, Family, Jet
+from tausurv.models.families import INFINITE_MEAN, Family, Jet
+from tausurv.models.normal_tail import LOG_ROOT_TWO_PI
 
 # δ(1 / Q²) = Σ B₂ⱼ Q⁴ʲ⁻² / (2j (2j − 1)), which reaches full precision for |Q| < 0.3.
 _STIRLING = np.zeros(39)

@@ -17,6 +17,8 @@ _FLAT = 1e-11  # twice the gain in log-likelihood that is still to be had, per u
 _RUNAWAY = 1e-3
 _LONGEST = 2.0  # in natural units, the longest first step on a likelihood that is not concave; later ones may grow
 
+Bend = Callable[[Floats, Floats], Floats]
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
@@ -78,6 +80,8 @@ class Terrain:
     """Which parameters to estimate."""
     unit: Floats
     """The reciprocal of a change in each parameter that alters the fit by a fair amount."""
+    bend: Bend | None = None
+    """Given θ and a step, a cheap guess at what the score will be after it, beyond what the information foretells."""
 
 
 def maximize(
@@ -125,11 +129,13 @@ def maximize(
             converged = True
             break
         # Near a maximum the gain falls quadratically. If it is tiny and falls slowly, there is only noise or a runaway.
-        if np.abs(step * unit).max(initial=0) < _SETTLED or last_gain / 100 < gain < _FLAT:
+        if (length := np.abs(step * unit).max(initial=0)) < _SETTLED or last_gain / 100 < gain < _FLAT:
             converged = definite
             break
-        share = 1.0 if terrain is None else min(1, (_LONGEST + iterations) / np.abs(step * unit).max())
-        if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, share * step)) is None:
+        move = step if terrain is None else step * min(1, (_LONGEST + iterations) / length)
+        if terrain is not None and terrain.bend and np.sqrt(_SETTLED) < length < 1:
+            move = move + _modest(variance @ terrain.bend(estimate, move), unit, length)
+        if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, move)) is None:
             break
         (estimate, point), last_gain, iterations = climbed, gain, iterations + 1
     with np.errstate(divide="ignore"):
@@ -142,6 +148,11 @@ def maximize(
         return replace(solution, noticeable=np.where(runs_on, noticeable, np.inf))
     polish = converged and not solution.infinite.any() and not gradient_rule
     return replace(solution, estimate=estimate + step) if polish else solution
+
+
+def _modest(correction: Floats, unit: Floats, length: float) -> Floats | float:
+    """A correction to a step counts only if it is much the shorter."""
+    return correction if np.abs(correction * unit).max() < length / 4 else 0.0
 
 
 def _absolute_inverse(information: Floats, unit: Floats) -> Floats:

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import tausurv as ts
+from tausurv.data.design import design
+from tausurv.data.frame import read_covariates
 from tausurv.data.surv import Outcome
 from tausurv.models.families import ExtremeValue, Logistic, Normal
 from tausurv.models.full_likelihood import likelihood_of
@@ -22,7 +24,8 @@ def test_score_and_information_are_the_derivatives(family, shape, delayed):
     rng, n = np.random.default_rng(1), 40
     time, status = rng.lognormal(0, 0.7, n), np.arange(n) % (2 if delayed else 4)
     start, upper = (time * rng.uniform(0, 1, n), None) if delayed else (None, time * rng.uniform(1.1, 3, n))
-    data = rng.normal(size=(n, 2)), rng.normal(0, 0.2, n), rng.uniform(0.5, 2, n)
+    terms, variables = read_covariates(rng.normal(size=(n, 2)))
+    data = design(terms, variables, n).lines(variables, n), rng.normal(0, 0.2, n), rng.uniform(0.5, 2, n)
     likelihood = likelihood_of(family, Outcome(start, time, status, (), "", upper), *data, centred=True)
     theta = np.array([0.1, 0.2, -0.1, 0.3, *shape])
     point = likelihood(theta)
@@ -31,6 +34,14 @@ def test_score_and_information_are_the_derivatives(family, shape, delayed):
         assert point.score[j] == pytest.approx((above.loglik - below.loglik) / 2e-5, rel=1e-7, abs=1e-7)
         np.testing.assert_allclose(point.information[j], (below.score - above.score) / 2e-5, rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(likelihood.scores(theta).sum(axis=0), point.score, atol=1e-11)
+
+
+def test_normal_tail_against_fifty_digits():
+    z = np.r_[np.linspace(-8, 8, 161), np.geomspace(8, 1e9, 20)]
+    with mpmath.workdps(50):
+        areas = [mpmath.ncdf(-each) for each in z]
+        exact = [[float(mpmath.log(area)), float(-mpmath.npdf(w) / area)] for w, area in zip(z, areas, strict=True)]
+    np.testing.assert_allclose(np.transpose(Normal().upper(z)[:2]), exact, rtol=1e-14)
 
 
 @pytest.mark.parametrize("shape", [-8.0, -1.5, -0.05, 0.02, 0.31, 4.0, 12.0])
