@@ -1,4 +1,4 @@
-"""Symmetric matrices: sums of products, and those that may be singular."""
+"""Symmetric matrices that may be singular."""
 
 import numpy as np
 
@@ -7,9 +7,6 @@ from tausurv.core.kernels import kernel
 
 # A column is aliased when the columns before it explain all but this share of it. Rounding leaves about 1e-15.
 ALIASED = 1e-12
-RUN = 1032
-"""How many points' products are summed at a time. It is no power of 2, so that lines do not collide in the cache."""
-_NARROW = 20
 
 
 def independent_columns(matrix: Floats, size: Floats | None = None) -> Bools:
@@ -48,31 +45,3 @@ def _eliminate(matrix: Floats, floor: Floats) -> Bools:
                 for k in range(i, size):
                     matrix[i, k] -= factor * matrix[j, k]
     return keep
-
-
-@kernel
-def add_products(lines: Floats, weight: Floats, total: Floats) -> None:
-    """Add Σ w x xᵀ to `total`, over as many columns x of `lines` as there are weights.
-
-    BLAS multiplies narrow matrices at half its speed, so those are taken as dot products of lines.
-    """
-    p, n = len(lines), len(weight)
-    if p > _NARROW:
-        plain, scaled = np.empty((p, n)), np.empty((p, n))
-        for a in range(p):
-            for i in range(n):
-                plain[a, i], scaled[a, i] = lines[a, i], lines[a, i] * weight[i]
-        product = np.dot(scaled, plain.T)
-        for a in range(p):
-            for b in range(a + 1):
-                total[b, a] = total[a, b] = total[a, b] + product[a, b]
-        return
-    for begin in range(0, n, RUN):
-        end = min(begin + RUN, n)
-        part, weighted = weight[begin:end], np.empty(end - begin)
-        for a in range(p):
-            line = lines[a, begin:end]
-            for i in range(end - begin):
-                weighted[i] = line[i] * part[i]
-            for b in range(a + 1):
-                total[b, a] = total[a, b] = total[a, b] + np.dot(weighted, lines[b, begin:end])

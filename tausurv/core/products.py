@@ -35,7 +35,7 @@ class Products:
 
     def __init__(self, p: int, extra: int = 0) -> None:
         lanes, scratch = (_LANES, 1) if p <= _NARROW else (1, 2 * p + extra)
-        self.parts = aligned(p + extra, p, lanes), aligned(scratch, TILE)
+        self.parts = aligned(p + extra, p, lanes), aligned(scratch, TILE), empty_lines(p + extra + 1, TILE)
         self.parts[0].fill(0.0)
 
     def sums(self) -> Floats:
@@ -57,9 +57,9 @@ def _fold(lanes: Floats) -> Floats:
 
 
 @kernel
-def add_products(lines: Floats, first: int, n: int, weights: Floats, parts: tuple[Floats, Floats]) -> None:
+def add_products(lines: Floats, first: int, n: int, weights: Floats, parts: tuple[Floats, Floats, Floats]) -> None:
     """Add `n` columns of `lines`, from the `first`. The first line of `weights` is w, and the others are the v."""
-    lanes, scratch = parts
+    lanes, scratch, _ = parts
     p, rows = len(lines), len(lanes)
     for begin in range(0, n, TILE):
         size = min(TILE, n - begin)
@@ -86,6 +86,22 @@ def add_products(lines: Floats, first: int, n: int, weights: Floats, parts: tupl
                             lanes[a, b, lane] += scratch[0, i] * lines[b, there + i]
         if p > _NARROW:
             _add_wide(lines, first + begin, size, lanes, scratch)
+
+
+@kernel
+def add_row_products(x: Floats, weights: Floats, parts: tuple[Floats, Floats, Floats]) -> None:
+    """The same for a matrix with a row per point."""
+    p, tile = x.shape[1], parts[2]
+    for begin in range(0, len(x), TILE):
+        size, start = min(TILE, len(x) - begin), np.uint32(begin)
+        for low in range(0, size, 32):
+            for a in range(p):
+                for i in range(np.uint32(low), np.uint32(min(low + 32, size))):
+                    tile[a, i] = x[start + i, a]
+        for a in range(len(weights)):
+            for i in range(size):
+                tile[p + a, i] = weights[a, start + i]
+        add_products(tile[:p], np.int64(0), size, tile[p:], parts)
 
 
 @kernel

@@ -149,6 +149,8 @@ def as_factor(column: Column) -> Factor:
     if isinstance(column, Logical):
         return logical_factor(column).used()
     codes, distinct = sorted_codes(as_given(column))
+    if distinct.dtype.kind == "i" and distinct[0] > -100_000 and distinct[-1] < 100_000:  # R prints these as we do
+        return Factor(codes, tuple(map(str, distinct.tolist())))
     return _distinct(Factor(codes, tuple(map(number_label, distinct.tolist()))))
 
 

@@ -87,7 +87,7 @@ class Baseline:
     @cached_property
     def _running_errors(self) -> Floats:
         """Up to each slot: Λ₀, its variance for a known β, and Σ x̄ dΛ₀."""
-        return self._running(np.column_stack([*self.steps, self.likelihood.means(self.beta)[1]]))
+        return self._running(np.column_stack([*self.steps, self.likelihood.drift(self.beta)]))
 
     def _running(self, steps: Floats) -> Floats:
         sums = np.array(steps, order="C")

@@ -21,6 +21,7 @@ from tausurv.models.formula_habits import rewritten
 from tausurv.models.partial_likelihood import PartialLikelihood, centre
 from tausurv.models.proportionality import PhTest, ph_test
 from tausurv.models.sandwich import sandwich
+from tausurv.models.sweep import Sweep
 from tausurv.risksets import risk_sets
 
 
@@ -112,7 +113,8 @@ def fit_cox(
     centres, offset_centres = centre(sets, x), np.zeros(len(sets.bounds) - 1)
     if shift is not None:
         offset_centres = centre(sets, (shift := shift[sets.order]).reshape(-1, 1))[:, 0]
-    likelihood = (ExactLikelihood if ties == "exact" else PartialLikelihood)(sets, x, shift, efron=ties == "efron")
+    sweep = Sweep.of(sets, efron=ties == "efron")
+    likelihood = (ExactLikelihood if ties == "exact" else PartialLikelihood)(sets, sweep, x, shift)
     solution = likelihood.solve(gradient_rule=stopping == "gradient")
 
     covariance = solution.variance

@@ -52,4 +52,4 @@ def schoenfeld(fit: CoxFit) -> tuple[Ints, Floats]:
     likelihood, sets = fit.likelihood, fit.likelihood.sets
     events = np.flatnonzero(sets.status)
     events = events[np.argsort(sets.exit[events] * fit.n + sets.order[events], kind="stable")]
-    return events, likelihood.x[events] - likelihood.means(fit.solution.estimate)[0][sets.exit[events]]
+    return events, likelihood.x[events] - likelihood.means(fit.solution.estimate)[sets.exit[events]]

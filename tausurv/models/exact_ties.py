@@ -23,7 +23,7 @@ class ExactLikelihood(PartialLikelihood):
 
     def __call__(self, beta: Floats) -> Point:
         sets, tied, p = self.sets, self._tied, len(beta)
-        single = self.with_event_weights(beta, (tied[sets.exit] == 0) * 1.0)
+        single = self.scaled(beta, (tied == 0) * 1.0)
         score, information, gross = single.score, single.information, np.zeros(p)
         rows = (self.x, linear_predictor(self, beta), sets.status, _NO_ENTRY if sets.entry is None else sets.entry)
         loglik = _tied_times(*rows, sets.first, sets.bounds, tied, score, information, gross)

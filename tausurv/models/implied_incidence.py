@@ -33,7 +33,7 @@ def implied_incidence(
             f"The incidence of {rows.n:,} rows takes {work:.1e} steps, and the limit is {MAX_STEPS:.0e}. "
             "Predict for fewer rows at a time."
         )
-    drift = np.stack([each.likelihood.means(each.beta)[1][slots] for each in baselines], axis=1)
+    drift = np.stack([each.likelihood.drift(each.beta)[slots] for each in baselines], axis=1)
     x = np.stack([each.centred(rows) for each in baselines], axis=1)
     risk = np.minimum(np.column_stack([each.relative_risk(rows) for each in baselines]), 1e100)
     estimate, variance = np.zeros((2, rows.n, n_causes, len(times)))

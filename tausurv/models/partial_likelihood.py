@@ -6,12 +6,30 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
-from tausurv.core.linalg import RUN, add_products
+from tausurv.core.products import Products, add_row_products
 from tausurv.models.newton import Point, Solution, maximize
+from tausurv.models.sandwich import add_rows
+from tausurv.models.sweep import FRESH, MARKED, Sweep
 from tausurv.risksets import RiskSets
-from tausurv.risksets.counts import add_exactly
 
-_AHEAD = 128  # rows that are fetched together before they leave the risk set, so that their cache misses overlap
+_RUN = 2**15
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Denominators:
+    """The sums of risk S at one β, by mark. A time's terms add up to Σ w log S, Σ w / S, and Σ w x̄ x̄ᵀ.
+
+    With v and u the sums of risk × x at a pair's marks, times `unit`, its x̄ x̄ᵀ add up to a matrix of rank two:
+    that of v at the first mark and that of u + `lean` × v at the second, each times its `factor`.
+    """
+
+    logs: float
+    unit: Floats
+    """1 / S. Both marks of a pair have that of the second."""
+    hazard: Floats
+    factor: Floats
+    lean: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,86 +37,112 @@ class PartialLikelihood:
     """`x` and `offset` are in the risk sets' order, and centred within each stratum."""
 
     sets: RiskSets
+    sweep: Sweep
     x: Floats
     offset: Floats | None
-    efron: bool
 
     def __call__(self, beta: Floats) -> Point:
-        return self.with_event_weights(beta, self.sets.weight)
+        return self.scaled(beta, None)
 
     def solve(self, *, gradient_rule: bool = False) -> Solution:
         """The maximum, from β = 0."""
-        sets, events = self.sets, np.count_nonzero(self.sets.status)
-        weight = float(events if sets.weight is None else sets.weight @ sets.status)
+        weight, events = float(self.sweep.events.sum()), np.count_nonzero(self.sets.status)
         return maximize(self, np.zeros(self.x.shape[1]), weight, weight / events, gradient_rule=gradient_rule)
 
-    def with_event_weights(self, beta: Floats, weight: Floats | None) -> Point:
-        """The likelihood with each event's term multiplied by `weight` ≥ 0. The risk sets keep their own weights."""
-        sets, p = self.sets, len(beta)
-        risk, linear = self._risk(beta, weight)
-        hazard, between, gross, score = np.zeros((len(sets.time), 2)), np.zeros((p, p)), np.zeros((p, p)), np.zeros(p)
-        logs = self._backward(risk, weight, hazard, between, None)
-        risk *= self._exposure(hazard)
-        second_moments(self.x, sets.status, weight, risk, score, gross)
-        return Point(linear - logs, score, gross - between, gross.diagonal())
+    def scaled(self, beta: Floats, scale: Floats | None) -> Point:
+        """The likelihood with the terms of each slot multiplied by its `scale` ≥ 0."""
+        sets, sweep, p = self.sets, self.sweep, len(beta)
+        weight, events = sets.weight, sweep.events
+        if scale is not None:
+            weight, events = scale[sets.exit] * (1.0 if weight is None else weight), events * scale[sweep.slot]
+        by_row, between, gross = np.empty((2, len(self.x))), Products(p), Products(p, 1)
+        expected, risk = by_row
+        linear = self._risk(beta, weight, risk)
+        at = self._denominators(risk, events)
+        for marks, batch in sweep.sums(self.x, risk, at.unit):
+            _lean(batch, marks.start, sweep.pairs, at.lean)
+            add_row_products(batch, at.factor[marks].reshape(1, -1), between.parts)
+        sweep.exposure(at.hazard, expected)
+        _observed_less_expected(sets.status, weight, expected, risk)
+        add_row_products(self.x, by_row, gross.parts)
+        sums = gross.sums()
+        return Point(linear - at.logs, sums[p], sums[:p] - between.sums(), sums.diagonal())
 
     def hazard(self, beta: Floats) -> Floats:
         """Each slot's increment of the hazard at the stratum's centre, and the variance of that for a known β."""
-        return self._sweep(beta, None)[1][:, ::2].T
+        sweep, at = self.sweep, self._at(beta)[1]
+        squares = at.factor.copy()
+        squares[sweep.pairs] *= (1 + at.lean) ** 2
+        with np.errstate(all="ignore"):
+            parts = at.hazard, squares * at.unit * at.unit
+        return np.array([np.bincount(sweep.slot, each, len(self.sets.time)) for each in parts])
 
-    def means(self, beta: Floats) -> tuple[Floats, Floats]:
-        """Each slot's risk-weighted mean of x, and that mean times the slot's increment of the hazard."""
-        means = np.zeros((len(self.sets.time), 3, len(beta)))
-        self._sweep(beta, means)
-        return means[:, 2], means[:, 0]
+    def means(self, beta: Floats) -> Floats:
+        """Each slot's risk-weighted mean of x, where it has events."""
+        return self._by_slot(self._means(*self._at(beta))[0])
+
+    def drift(self, beta: Floats) -> Floats:
+        """Each slot's Σ x̄ dΛ₀."""
+        return self._by_slot(self._means(*self._at(beta))[1])
 
     def expected(self, beta: Floats) -> Floats:
         """The events that each row was expected to have, in the risk sets' order."""
-        risk, hazard = self._sweep(beta, None)
-        return risk * self._exposure(hazard) / (1.0 if self.sets.weight is None else self.sets.weight)
+        (risk, at), exposure = self._at(beta), np.empty(len(self.x))
+        self.sweep.exposure(at.hazard, exposure)
+        return risk * exposure / (1.0 if self.sets.weight is None else self.sets.weight)
 
     def score_residuals(self, beta: Floats) -> Floats:
         """Each row's share of the score, times its weight, in the risk sets' order."""
-        sets, means = self.sets, np.zeros((len(self.sets.time), 3, len(beta)))
-        risk, hazard = self._sweep(beta, means)
-        residuals = np.empty_like(self.x)
-        rows = (self.x, sets.status, sets.weight, risk, self._exposure(hazard))
-        _score_residuals(*rows, sets.first, sets.bounds, sets.entry, means, residuals)
+        sets, sweep, (risk, at) = self.sets, self.sweep, self._at(beta)
+        exposure, residuals = np.empty(len(self.x)), np.zeros(self.x.shape)
+        sweep.exposure(at.hazard, exposure)
+        observed = sets.status * (np.ones(1) if sets.weight is None else sets.weight)
+        steps = (sweep.row, sweep.sign, sweep.flags)
+        _score_residuals(*steps, self.x, observed, risk, exposure, *self._means(risk, at), residuals)
         return residuals
 
-    def _risk(self, beta: Floats, event_weight: Floats | None) -> tuple[Floats, float]:
-        """Each row's weight × exp(η), and the events' weighted sum of η."""
-        risk, sets = np.empty(len(self.x)), self.sets
-        linear = _linear(self.x, beta, self.offset, sets.status, event_weight, risk)
+    def _risk(self, beta: Floats, event_weight: Floats | None, risk: Floats) -> float:
+        """Fill in each row's weight × exp(η), and return the events' weighted sum of η."""
+        linear = _linear(self.x, beta, self.offset, self.sets.status, event_weight, risk)
         np.exp(risk, out=risk)
-        if sets.weight is not None:
-            risk *= sets.weight
-        return risk, linear
+        if self.sets.weight is not None:
+            risk *= self.sets.weight
+        return linear
 
-    def _sweep(self, beta: Floats, means: Floats | None) -> tuple[Floats, Floats]:
-        """The rows' risks and the slots' hazards, without the information."""
-        risk, hazard = self._risk(beta, self.sets.weight)[0], np.zeros((len(self.sets.time), 3))
-        self._backward(risk, self.sets.weight, hazard, np.zeros((0, 0)), means)
-        return risk, hazard
+    def _at(self, beta: Floats) -> tuple[Floats, Denominators]:
+        self._risk(beta, self.sets.weight, risk := np.empty(len(self.x)))
+        return risk, self._denominators(risk, self.sweep.events)
 
-    def _backward(
-        self, risk: Floats, weight: Floats | None, hazard: Floats, between: Floats, means: Floats | None
-    ) -> float:
-        sets = self.sets
-        rows = (self.x, sets.status, weight, risk)
-        return _backward(*rows, sets.first, sets.bounds, sets.entering, self.efron, hazard, between, means)
+    def _denominators(self, risk: Floats, events: Floats) -> Denominators:
+        sweep, total = self.sweep, self.sweep.totals(risk)
+        hazard, factor, lean = events.copy(), events.copy() if len(sweep.pairs) else events, np.empty(len(sweep.pairs))
+        logs = _efron(sweep.pairs, sweep.tied, total, hazard, factor, lean)
+        with np.errstate(all="ignore"):
+            for begin in range(0, len(total), _RUN):
+                logs += (events[begin : begin + _RUN] * np.log(total[begin : begin + _RUN])).sum()
+            unit = np.reciprocal(total, out=total)
+            hazard *= unit
+        return Denominators(logs, unit, hazard, factor, lean)
 
-    def _exposure(self, hazard: Floats) -> Floats:
-        """The baseline hazard that each row was exposed to. `hazard` is used up."""
-        sets, exposure = self.sets, np.empty(len(self.x))
-        _exposure(sets.status, sets.first, sets.bounds, sets.entry, hazard, exposure)
-        return exposure
+    def _means(self, risk: Floats, at: Denominators) -> Floats:
+        """Two tables with a row per mark: the time's x̄, or 0 at a pair's first; and Σ x̄ dΛ₀ over the mark's share."""
+        sweep = self.sweep
+        tables = np.empty((2, len(at.unit), self.x.shape[1]))
+        for marks, batch in sweep.sums(self.x, risk, at.unit):
+            terms = (sweep.events, at.unit, at.hazard, at.factor, at.lean)
+            _mean_tables(batch, marks.start, sweep.pairs, *terms, *tables)
+        return tables
+
+    def _by_slot(self, table: Floats) -> Floats:
+        sums = np.zeros((len(self.sets.time), table.shape[1]))
+        add_rows(table, self.sweep.slot.astype(np.int64), sums)
+        return sums
 
 
 def centre(sets: RiskSets, x: Floats) -> Floats:
-    """Subtract, in place, the mean of each stratum's events, and return those means.
+    """Subtract, in place, the mean of each stratum's events, or of a sample of them, and return those means.
 
-    The likelihood is unchanged. At its maximum this is also the mean of the risk sets' means, so the information loses
+    The likelihood is unchanged. At its maximum that is also the mean of the risk sets' means, so the information loses
     the least to cancellation, and exp(η) stays far from overflow.
     """
     centres = np.zeros((len(sets.bounds) - 1, x.shape[1]))
@@ -111,7 +155,7 @@ def _centre(x: Floats, status: Ints, rows: Ints, centres: Floats) -> None:
     for stratum in range(len(centres)):
         begin, end, mean = rows[stratum], rows[stratum + 1], centres[stratum]
         anchor, events = begin + np.argmax(status[begin:end]), 0
-        for i in range(begin, end):
+        for i in range(anchor, end, 1 + status[begin:end].sum() // _SAMPLE):
             events += status[i]
             for k in range(x.shape[1]):
                 mean[k] += status[i] * (x[i, k] - x[anchor, k])  # so that a constant column becomes exactly 0
@@ -147,186 +191,102 @@ def row_products(x: Floats, beta: Floats, offset: Floats | None) -> Floats:
 
 
 @kernel
-def _tied_terms(tied: int, share: float) -> tuple[float, float, float, float, float, float]:
-    """Efron's means over k < d, with f = k/d and q = 1 / (1 − f × share), of: log q, q, fq, q², fq² and f²q²."""
-    logs, product, q1, fq1, q2, fq2, ffq2, step = 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0 / tied
-    for k in range(tied):
-        f = k * step
-        q = 1.0 / (1.0 - f * share)
-        q1, fq1, q2, fq2, ffq2 = q1 + q, fq1 + f * q, q2 + q * q, fq2 + f * q * q, ffq2 + (f * q) ** 2
-        product *= q
-        if product > 1e200:
-            logs, product = logs + np.log(product), 1.0
-    return (logs + np.log(product)) * step, q1 * step, fq1 * step, q2 * step, fq2 * step, ffq2 * step
+def _efron(pairs: Ints, tied: Ints, total: Floats, hazard: Floats, factor: Floats, lean: Floats) -> float:
+    """Share each pair's events between its marks, and return what that changes in Σ w log S.
 
-
-@kernel
-def _backward(
-    x: Floats,
-    status: Ints,
-    weight: Floats | None,
-    risk: Floats,
-    first: Ints,
-    bounds: Ints,
-    entering: tuple[Ints, Ints] | None,
-    efron: bool,
-    hazard: Floats,
-    between: Floats,
-    means: Floats | None,
-) -> float:
-    """Sum over the risk sets from the last time to the first, and return the log-denominators' sum.
-
-    `hazard` gets each slot's increment, the part of it that its own events do not see and, if it has a third column,
-    the increment's variance. `between` gets Σ d x̄ x̄ᵀ, unless it is empty.
-    `means` gets x̄ times each of those two increments, and x̄ itself. With delayed entry the sums carry their rounding
-    error, because a row that has left may have been far larger than all that remain.
+    The k-th of d terms has S / q for its denominator, with 1 / q = g + f × (S without the events) / S, f = k/d, g = 1 − f.
     """
-    p = x.shape[1]
-    s1, s1_error, e1 = np.zeros(p), np.zeros(p), np.zeros(p)
-    lines, factor, used, logs, product = np.empty((p, RUN)), np.empty(RUN), 0, 0.0, 1.0
-    leaving = np.empty((_AHEAD, p + 1))
-    entrants, entered = (first, first) if entering is None else entering
-    for stratum in range(len(bounds) - 1):
-        s0, s0_error, members, fetched = 0.0, 0.0, 0, len(x)
-        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            if members == 0:
-                s0, s0_error, s1[:], s1_error[:] = 0.0, 0.0, 0.0, 0.0
-            members += first[j + 1] - first[j]
-            tied, d, e0 = 0, 0.0, 0.0
-            several = efron and first[j + 1] - first[j] > 1
-            if several:
-                e1[:] = 0.0
-            for i in range(first[j], first[j + 1]):
-                r = risk[i]
-                tied += status[i]
-                d += status[i] * (1.0 if weight is None else weight[i])
-                if entering is None:
-                    s0 += r
-                    for k in range(p):
-                        s1[k] += r * x[i, k]
-                else:
-                    s0, s0_error = add_exactly(s0, s0_error, r)
-                    for k in range(p):
-                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], r * x[i, k])
-                if several:
-                    r *= status[i]
-                    e0 += r
-                    for k in range(p):
-                        e1[k] += r * x[i, k]
-            if tied:
-                unit = 1.0 / (s0 + s0_error)
-                log_q, q, fq, qq, fqq, ffqq = 0.0, 1.0, 0.0, 1.0, 0.0, 0.0
-                if efron and tied > 1:
-                    log_q, q, fq, qq, fqq, ffqq = _tied_terms(tied, e0 * unit)
-                if d == 1 and 1e-100 < unit < 1e100:  # a logarithm costs more than the rest of an untied event
-                    logs, product = logs - log_q, product * unit
-                    if not 1e-200 < product < 1e200:
-                        logs, product = logs - np.log(product), 1.0
-                else:
-                    logs += d * (np.log(s0 + s0_error) - log_q)
-                hazard[j, 0], hazard[j, 1] = d * q * unit, d * fq * unit
-                if hazard.shape[1] > 2:
-                    hazard[j, 2] = d * qq * unit * unit
-                # The tied terms' x̄ x̄ᵀ add up to a matrix of rank two, which enters as two rows.
-                if len(between):
-                    factor[used], lean = d * qq, fqq / qq if fq > 0 else 0.0
-                    for k in range(p):
-                        lines[k, used] = unit * (s1[k] + s1_error[k] - lean * e1[k])
-                    used += 1
-                    if fq > 0:
-                        factor[used] = d * max(ffqq - lean * fqq, 0.0)
-                        for k in range(p):
-                            lines[k, used] = unit * e1[k]
-                        used += 1
-                    if used >= RUN - 1:
-                        add_products(lines, factor[:used], between)
-                        used = 0
-                if means is not None:
-                    for k in range(p):
-                        whole, own = (s1[k] + s1_error[k]) * unit, e1[k] * unit
-                        means[j, 0, k] = d * unit * (qq * whole - fqq * own)
-                        means[j, 1, k] = d * unit * (fqq * whole - ffqq * own)
-                        means[j, 2, k] = q * whole - fq * own
-            if entering is not None:
-                for place in range(entered[j + 1] - 1, entered[j] - 1, -1):
-                    if place < fetched:
-                        fetched = max(place + 1 - _AHEAD, entered[bounds[stratum]])
-                        _fetch(x, risk, entrants[fetched : place + 1], leaving)
-                    members, line = members - 1, place - fetched
-                    s0, s0_error = add_exactly(s0, s0_error, -leaving[line, p])
-                    for k in range(p):
-                        s1[k], s1_error[k] = add_exactly(s1[k], s1_error[k], -leaving[line, k])
-    if used:
-        add_products(lines, factor[:used], between)
-    return logs - np.log(product)
+    logs = 0.0
+    for pair in range(len(pairs)):
+        t, step = pairs[pair], 1.0 / tied[pair]
+        rest, weight = total[t - 1] / total[t], hazard[t] * step
+        product, gq, fq, ggqq, gfqq, ffqq = 1.0, 1.0, 0.0, 1.0, 0.0, 0.0
+        for k in range(1, tied[pair]):
+            q = 1.0 / (1.0 - k * step * (1.0 - rest))
+            f, g = k * step * q, (1.0 - k * step) * q
+            gq, fq, ggqq, gfqq, ffqq = gq + g, fq + f, ggqq + g * g, gfqq + g * f, ffqq + f * f
+            product *= q
+            if product > 1e200:
+                logs, product = logs - weight * np.log(product), 1.0
+        logs -= weight * np.log(product)
+        lean[pair], total[t - 1] = gfqq / ggqq, total[t]
+        hazard[t - 1], hazard[t] = weight * fq, weight * gq
+        factor[t - 1], factor[t] = weight * max(ffqq - lean[pair] * gfqq, 0.0), weight * ggqq
+    return logs
 
 
 @kernel
-def _fetch(x: Floats, risk: Floats, rows: Ints, terms: Floats) -> None:
-    """Some rows' risk × x, and then their risk."""
-    p = x.shape[1]
-    for line in range(len(rows)):
-        i = rows[line]
-        terms[line, p] = risk[i]
-        for k in range(p):
-            terms[line, k] = risk[i] * x[i, k]
+def _lean(batch: Floats, begin: int, pairs: Ints, lean: Floats) -> None:
+    for pair in range(np.searchsorted(pairs, begin), np.searchsorted(pairs, begin + len(batch))):
+        t, share = pairs[pair] - begin, lean[pair]
+        for a in range(batch.shape[1]):
+            batch[t, a] += share * batch[t - 1, a]
 
 
 @kernel
-def _exposure(status: Ints, first: Ints, bounds: Ints, entry: Ints | None, hazard: Floats, exposure: Floats) -> None:
-    for stratum in range(len(bounds) - 1):
-        total = error = 0.0
-        for j in range(bounds[stratum], bounds[stratum + 1]):
-            step, unseen = hazard[j, 0], hazard[j, 1]
-            hazard[j, 0], hazard[j, 1] = total, error  # from here on: the cumulative hazard before slot j
-            total, error = add_exactly(total, error, step)
-            for i in range(first[j], first[j + 1]):
-                seen = total if entry is None else (total - hazard[entry[i], 0]) + (error - hazard[entry[i], 1])
-                exposure[i] = max(seen - status[i] * unseen, 0.0)
+def _observed_less_expected(status: Ints, weight: Floats | None, exposure: Floats, risk: Floats) -> None:
+    """In place, `exposure` becomes each row's expected events, and `risk` its residual."""
+    for i in range(len(risk)):
+        exposure[i] *= risk[i]
+        risk[i] = status[i] * (1.0 if weight is None else weight[i]) - exposure[i]
 
 
 @kernel
-def second_moments(
-    x: Floats, status: Ints, weight: Floats | None, expected: Floats, score: Floats, gross: Floats
+def _mean_tables(
+    batch: Floats,
+    begin: int,
+    pairs: Ints,
+    events: Floats,
+    unit: Floats,
+    hazard: Floats,
+    factor: Floats,
+    lean: Floats,
+    mean: Floats,
+    drift: Floats,
 ) -> None:
-    """The score Σ (observed − expected) x, and Σ expected x xᵀ."""
-    lines, residual = np.empty((x.shape[1], RUN)), np.empty(RUN)
-    for begin in range(0, len(x), RUN):
-        size = min(RUN, len(x) - begin)
-        for i in range(size):
-            residual[i] = status[begin + i] * (1.0 if weight is None else weight[begin + i]) - expected[begin + i]
-        for tile in range(0, size, 64):
-            rows = x[begin + tile : begin + min(tile + 64, size)]
-            for k in range(x.shape[1]):
-                line = lines[k, tile:]
-                for i in range(len(rows)):
-                    line[i] = rows[i, k]
-        for k in range(x.shape[1]):
-            score[k] += np.dot(residual[:size], lines[k, :size])
-        add_products(lines, expected[begin : begin + size], gross)
+    end, p = begin + len(batch), batch.shape[1]
+    for t in range(begin, end):
+        for a in range(p):
+            mean[t, a] = batch[t - begin, a]
+            drift[t, a] = factor[t] * unit[t] * batch[t - begin, a]
+    for pair in range(np.searchsorted(pairs, begin), np.searchsorted(pairs, end)):
+        t = pairs[pair]
+        with_events, without = hazard[t] / unit[t] / events[t], hazard[t - 1] / unit[t] / events[t]
+        for a in range(p):
+            drift[t, a] += factor[t] * unit[t] * lean[pair] * mean[t - 1, a]
+            drift[t - 1, a] += lean[pair] * drift[t, a]
+            mean[t - 1, a], mean[t, a] = 0.0, with_events * mean[t, a] + without * mean[t - 1, a]
 
 
 @kernel
 def _score_residuals(
+    row: Ints,
+    sign: Ints,
+    flags: Ints,
     x: Floats,
-    status: Ints,
-    weight: Floats | None,
+    observed: Floats,
     risk: Floats,
     exposure: Floats,
-    first: Ints,
-    bounds: Ints,
-    entry: Ints | None,
-    means: Floats,
+    mean: Floats,
+    drift: Floats,
     residuals: Floats,
 ) -> None:
-    total, before = np.zeros(x.shape[1]), means[:, 0]
-    for stratum in range(len(bounds) - 1):
-        total[:] = 0.0
-        for j in range(bounds[stratum], bounds[stratum + 1]):
-            for k in range(x.shape[1]):
-                before[j, k], total[k] = total[k], total[k] + before[j, k]
-            for i in range(first[j], first[j + 1]):
-                event = status[i] * (1.0 if weight is None else weight[i])
-                for k in range(x.shape[1]):
-                    seen = total[k] - status[i] * means[j, 1, k] - (0.0 if entry is None else before[entry[i], k])
-                    residuals[i, k] = event * (x[i, k] - means[j, 2, k]) - risk[i] * (x[i, k] * exposure[i] - seen)
+    """Forward in time, with Σ x̄ dΛ₀ so far. A row's entry comes first, and leaves that sum in its place."""
+    seen, t = np.zeros(x.shape[1]), len(mean)
+    for s in range(len(row) - 1, -1, -1):
+        i = row[s]
+        if flags[s] & MARKED:
+            t -= 1
+            for a in range(len(seen)):
+                seen[a] += drift[t, a]
+        if sign[s] < 0:
+            for a in range(len(seen)):
+                residuals[i, a] = seen[a]
+        elif sign[s]:
+            now = min(t, len(mean) - 1)
+            for a in range(len(seen)):
+                expected = risk[i] * (x[i, a] * exposure[i] - (seen[a] - residuals[i, a]))
+                residuals[i, a] = observed[i] * (x[i, a] - mean[now, a]) - expected
+        if flags[s] & FRESH:
+            for a in range(len(seen)):
+                seen[a] = 0.0

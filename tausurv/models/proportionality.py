@@ -109,18 +109,17 @@ def ph_test(fit: CoxFit, transform: str) -> PhTest:
     if not fit.df:
         raise InputError("The model has no coefficient, so there is no proportionality to test.")
     likelihood, sets, beta = fit.likelihood, fit.likelihood.sets, fit.solution.estimate
-    transformed, happened = _transformed(sets, transform), sets.status > 0
-    at_events = transformed[sets.exit[happened]]
+    transformed, happened = _transformed(sets, transform), sets.exit[sets.status > 0]
+    at_events = transformed[happened]
     if not np.isfinite(at_events).all():
         raise InputError('The log transform needs event times above 0. Use transform="km" or "rank".')
     at_events -= at_events.mean()
-    g, low = np.zeros(fit.n), at_events.min()
+    g, low = np.zeros(len(sets.time)), at_events.min()
     g[happened] = at_events
-    weight = 1.0 if sets.weight is None else sets.weight
     # The fit's own information is from before its last tiny step, which is enough to hide a singular variance.
-    plain = likelihood.with_event_weights(beta, sets.weight)
+    plain = likelihood.scaled(beta, None)
     # Event weights cannot be negative, so g is lifted by a constant, whose part is then taken out.
-    lifted, squared = (likelihood.with_event_weights(beta, weight * each) for each in (g - low, g * g))
+    lifted, squared = (likelihood.scaled(beta, each) for each in (g - low, g * g))
     score, cross = lifted.score + low * plain.score, lifted.information + low * plain.information
 
     free = np.flatnonzero(~fit.solution.aliased)

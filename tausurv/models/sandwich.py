@@ -17,12 +17,12 @@ def cluster_sums(values: Floats, clusters: Ints) -> Floats:
     if (count := int(clusters.max()) + 1) == len(values):
         return values
     sums = np.zeros((count, values.shape[1]))
-    _add_rows(values, clusters, sums)
+    add_rows(values, clusters, sums)
     return sums
 
 
 @kernel
-def _add_rows(values: Floats, clusters: Ints, sums: Floats) -> None:
+def add_rows(values: Floats, clusters: Ints, sums: Floats) -> None:
     for i in range(len(values)):
         for k in range(values.shape[1]):
             sums[clusters[i], k] += values[i, k]

@@ -12,8 +12,8 @@ import numpy as np
 
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.products import Products, add_row_products
 from tausurv.models.newton import Point
-from tausurv.models.partial_likelihood import second_moments
 from tausurv.risksets import RiskSets
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
@@ -109,9 +109,9 @@ class PseudoLikelihood:
 
 def _cross_product(x: Floats, weight: Floats) -> Floats:
     """Xᵀ diag(w) X."""
-    total = np.zeros((x.shape[1], x.shape[1]))
-    second_moments(x, np.zeros(len(x), np.int8), None, weight, np.zeros(len(total)), total)
-    return total
+    products = Products(x.shape[1])
+    add_row_products(x, weight[None], products.parts)
+    return products.sums()
 
 
 @kernel
