@@ -57,17 +57,18 @@ def _incidence(
     estimate: Floats,
     variance: Floats,
 ) -> None:
-    """Carry each row's state (F₁ … Fₖ, S) forward, with its gradient in β and its covariance for a known β.
+    """Carry each row's state (F₁ … Fₖ, S) forward, with its gradient in β and its noise for a known β.
 
-    Only three parts of that covariance are needed: each F's variance, its covariance with S, and the variance of S.
+    Each F's noise is a multiple of the noise in H = −log S, plus a part of its `own`. Their variances are sums of
+    positive terms, whereas a covariance matrix would cancel as F nears 1, and leave 1e-9 in its standard error.
     """
     n_causes, p = x.shape[1], x.shape[2]
-    incidence, own, with_free = np.zeros(n_causes), np.zeros(n_causes), np.zeros(n_causes)
+    incidence, own, multiple = np.zeros(n_causes), np.zeros(n_causes), np.zeros(n_causes)
     gradient, free_gradient = np.zeros((n_causes, n_causes * p)), np.zeros(n_causes * p)
     for i in range(len(x)):
-        incidence[:], own[:], with_free[:] = 0.0, 0.0, 0.0
+        incidence[:], own[:], multiple[:] = 0.0, 0.0, 0.0
         gradient[:], free_gradient[:] = 0.0, 0.0
-        free, free_variance, j = 1.0, 0.0, bounds[stratum[i]]
+        free, hazard_variance, j = 1.0, 0.0, bounds[stratum[i]]
         for t in order:
             while j < bounds[stratum[i] + 1] and time[j] <= times[t]:
                 total = 0.0
@@ -80,27 +81,32 @@ def _incidence(
                     hazard = risk[i, k] * steps[j, k, 0]
                     leave = hazard * share
                     incidence[k] += free * leave
-                    own[k] += leave * (2 * with_free[k] + leave * free_variance)
-                    with_free[k] = stay * (with_free[k] + leave * free_variance)
+                    multiple[k] -= free * leave
                     for a in range(n_causes * p):
                         gradient[k, a] += leave * free_gradient[a]
                     for m in range(n_causes):
                         if steps[j, m, 0] > 0:
                             slope = free * risk[i, m] * (share * (k == m) + hazard * bend)
-                            own[k] += slope * slope * steps[j, m, 1]
-                            with_free[k] -= slope * free * stay * risk[i, m] * steps[j, m, 1]
                             for a in range(p):
                                 gradient[k, m * p + a] += slope * (x[i, m, a] * steps[j, m, 0] - drift[j, m, a])
-                free, free_variance = free * stay, free_variance * stay * stay
+                for m in range(n_causes):
+                    noise = risk[i, m] ** 2 * steps[j, m, 1]
+                    if noise > 0:
+                        old, new = hazard_variance / (hazard_variance + noise), noise / (hazard_variance + noise)
+                        hazard_variance += noise
+                        for k in range(n_causes):
+                            effect = free * (share * (k == m) + risk[i, k] * steps[j, k, 0] * bend)
+                            own[k] += (effect - multiple[k]) ** 2 * noise * old
+                            multiple[k] = old * multiple[k] + new * effect
+                free *= stay
                 for m in range(n_causes):
                     slope = free * risk[i, m]
-                    free_variance += slope * slope * steps[j, m, 1]
                     for a in range(p):
                         change = x[i, m, a] * steps[j, m, 0] - drift[j, m, a]
                         free_gradient[m * p + a] = stay * free_gradient[m * p + a] - slope * change
                 j += 1
             for k in range(n_causes):
-                estimate[i, k, t], variance[i, k, t] = incidence[k], own[k]
+                estimate[i, k, t], variance[i, k, t] = incidence[k], own[k] + multiple[k] ** 2 * hazard_variance
                 for a in range(n_causes * p):
                     for b in range(n_causes * p):
                         variance[i, k, t] += gradient[k, a] * covariance[a, b] * gradient[k, b]
