@@ -11,6 +11,7 @@ from tausurv.models.newton import Point, Solution, maximize
 from tausurv.models.sandwich import add_rows
 from tausurv.models.sweep import FRESH, MARKED, Sweep
 from tausurv.risksets import RiskSets
+from tausurv.risksets.counts import add_exactly
 
 _RUN = 2**15
 _SAMPLE = 1000
@@ -97,8 +98,8 @@ class PartialLikelihood:
         exposure, residuals = np.empty(len(self.x)), np.zeros(self.x.shape)
         sweep.exposure(at.hazard, exposure)
         observed = sets.status * (np.ones(1) if sets.weight is None else sets.weight)
-        steps = (sweep.row, sweep.sign, sweep.flags)
-        _score_residuals(*steps, self.x, observed, risk, exposure, *self._means(risk, at), residuals)
+        steps, errors = (sweep.row, sweep.sign, sweep.flags), np.zeros_like(self.x if sweep.delayed else self.x[:1])
+        _score_residuals(*steps, self.x, observed, risk, exposure, *self._means(risk, at), residuals, errors)
         return residuals
 
     def _risk(self, beta: Floats, event_weight: Floats | None, risk: Floats) -> float:
@@ -196,11 +197,13 @@ def _efron(pairs: Ints, tied: Ints, total: Floats, hazard: Floats, factor: Float
 
     The k-th of d terms has S / q for its denominator, with 1 / q = g + f × (S without the events) / S, f = k/d, g = 1 − f.
     """
-    logs = 0.0
+    logs, product, shared = 0.0, 1.0, 1.0
     for pair in range(len(pairs)):
         t, step = pairs[pair], 1.0 / tied[pair]
-        rest, weight = total[t - 1] / total[t], hazard[t] * step
-        product, gq, fq, ggqq, gfqq, ffqq = 1.0, 1.0, 0.0, 1.0, 0.0, 0.0
+        rest, weight = total[t - 1] / total[t], hazard[t] / tied[pair]
+        if weight != shared:  # a logarithm costs more than the rest of a pair, so those of equal weight share one
+            logs, product, shared = logs - shared * np.log(product), 1.0, weight
+        gq, fq, ggqq, gfqq, ffqq = 1.0, 0.0, 1.0, 0.0, 0.0
         for k in range(1, tied[pair]):
             q = 1.0 / (1.0 - k * step * (1.0 - rest))
             f, g = k * step * q, (1.0 - k * step) * q
@@ -208,11 +211,10 @@ def _efron(pairs: Ints, tied: Ints, total: Floats, hazard: Floats, factor: Float
             product *= q
             if product > 1e200:
                 logs, product = logs - weight * np.log(product), 1.0
-        logs -= weight * np.log(product)
         lean[pair], total[t - 1] = gfqq / ggqq, total[t]
         hazard[t - 1], hazard[t] = weight * fq, weight * gq
         factor[t - 1], factor[t] = weight * max(ffqq - lean[pair] * gfqq, 0.0), weight * ggqq
-    return logs
+    return logs - shared * np.log(product)
 
 
 @kernel
@@ -270,23 +272,28 @@ def _score_residuals(
     mean: Floats,
     drift: Floats,
     residuals: Floats,
+    errors: Floats,
 ) -> None:
-    """Forward in time, with Σ x̄ dΛ₀ so far. A row's entry comes first, and leaves that sum in its place."""
-    seen, t = np.zeros(x.shape[1]), len(mean)
+    """Forward in time, with Σ x̄ dΛ₀ so far. A row's entry comes first, and leaves that sum in its place.
+
+    A row that enters late may have far more risk than those before it, so the sum carries its rounding error.
+    """
+    p, t = x.shape[1], len(mean)
+    seen, error = np.zeros(p), np.zeros(p)
     for s in range(len(row) - 1, -1, -1):
         i = row[s]
         if flags[s] & MARKED:
             t -= 1
-            for a in range(len(seen)):
-                seen[a] += drift[t, a]
+            for a in range(p):
+                seen[a], error[a] = add_exactly(seen[a], error[a], drift[t, a])
         if sign[s] < 0:
-            for a in range(len(seen)):
-                residuals[i, a] = seen[a]
+            for a in range(p):
+                residuals[i, a], errors[i, a] = seen[a], error[a]
         elif sign[s]:
-            now = min(t, len(mean) - 1)
-            for a in range(len(seen)):
-                expected = risk[i] * (x[i, a] * exposure[i] - (seen[a] - residuals[i, a]))
-                residuals[i, a] = observed[i] * (x[i, a] - mean[now, a]) - expected
+            now, entry = min(t, len(mean) - 1), min(i, len(errors) - 1)
+            for a in range(p):
+                own = (seen[a] - residuals[i, a]) + (error[a] - errors[entry, a])
+                residuals[i, a] = observed[i] * (x[i, a] - mean[now, a]) - risk[i] * (x[i, a] * exposure[i] - own)
         if flags[s] & FRESH:
-            for a in range(len(seen)):
-                seen[a] = 0.0
+            for a in range(p):
+                seen[a] = error[a] = 0.0
