@@ -7,4 +7,6 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
+Indices = NDArray[np.uint32]
+"""Unsigned, so that a kernel need not test one for a negative value."""
 Bools = NDArray[np.bool_]

@@ -82,8 +82,8 @@ def add_products(lines: Floats, first: int, n: int, weights: Floats, parts: tupl
                 else:
                     for step in range(0, size, _LANES):
                         for lane in range(min(_LANES, size - step)):
-                            i = np.uint32(step) + lane
-                            lanes[a, b, lane] += scratch[0, i] * lines[b, there + i]
+                            point = np.uint32(step) + lane
+                            lanes[a, b, lane] += scratch[0, point] * lines[b, there + point]
         if p > _NARROW:
             _add_wide(lines, first + begin, size, lanes, scratch)
 
@@ -101,7 +101,7 @@ def add_row_products(x: Floats, weights: Floats, parts: tuple[Floats, Floats, Fl
         for a in range(len(weights)):
             for i in range(size):
                 tile[p + a, i] = weights[a, start + i]
-        add_products(tile[:p], np.int64(0), size, tile[p:], parts)
+        add_products(tile[:p], begin - begin, size, tile[p:], parts)  # a literal 0 would compile it again
 
 
 @kernel

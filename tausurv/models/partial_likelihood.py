@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import Products, add_row_products
 from tausurv.models.newton import Point, Solution, maximize
@@ -99,7 +99,8 @@ class PartialLikelihood:
         sweep.exposure(at.hazard, exposure)
         observed = sets.status * (np.ones(1) if sets.weight is None else sets.weight)
         steps, errors = (sweep.row, sweep.sign, sweep.flags), np.zeros_like(self.x if sweep.delayed else self.x[:1])
-        _score_residuals(*steps, self.x, observed, risk, exposure, *self._means(risk, at), residuals, errors)
+        mean, drift = self._means(risk, at)
+        _score_residuals(*steps, self.x, observed, risk, exposure, mean, drift, residuals, errors)
         return residuals
 
     def _risk(self, beta: Floats, event_weight: Floats | None, risk: Floats) -> float:
@@ -192,10 +193,10 @@ def row_products(x: Floats, beta: Floats, offset: Floats | None) -> Floats:
 
 
 @kernel
-def _efron(pairs: Ints, tied: Ints, total: Floats, hazard: Floats, factor: Floats, lean: Floats) -> float:
+def _efron(pairs: Indices, tied: Indices, total: Floats, hazard: Floats, factor: Floats, lean: Floats) -> float:
     """Share each pair's events between its marks, and return what that changes in Σ w log S.
 
-    The k-th of d terms has S / q for its denominator, with 1 / q = g + f × (S without the events) / S, f = k/d, g = 1 − f.
+    The k-th of d terms has the denominator S / q = g S + f × (S without the events), with f = k/d and g = 1 − f.
     """
     logs, product, shared = 0.0, 1.0, 1.0
     for pair in range(len(pairs)):
@@ -203,22 +204,22 @@ def _efron(pairs: Ints, tied: Ints, total: Floats, hazard: Floats, factor: Float
         rest, weight = total[t - 1] / total[t], hazard[t] / tied[pair]
         if weight != shared:  # a logarithm costs more than the rest of a pair, so those of equal weight share one
             logs, product, shared = logs - shared * np.log(product), 1.0, weight
-        gq, fq, ggqq, gfqq, ffqq = 1.0, 0.0, 1.0, 0.0, 0.0
+        g, f, gg, gf, ff = 1.0, 0.0, 1.0, 0.0, 0.0  # the sums of gq, fq and their products
         for k in range(1, tied[pair]):
             q = 1.0 / (1.0 - k * step * (1.0 - rest))
-            f, g = k * step * q, (1.0 - k * step) * q
-            gq, fq, ggqq, gfqq, ffqq = gq + g, fq + f, ggqq + g * g, gfqq + g * f, ffqq + f * f
+            fq, gq = k * step * q, (1.0 - k * step) * q
+            g, f, gg, gf, ff = g + gq, f + fq, gg + gq * gq, gf + gq * fq, ff + fq * fq
             product *= q
             if product > 1e200:
                 logs, product = logs - weight * np.log(product), 1.0
-        lean[pair], total[t - 1] = gfqq / ggqq, total[t]
-        hazard[t - 1], hazard[t] = weight * fq, weight * gq
-        factor[t - 1], factor[t] = weight * max(ffqq - lean[pair] * gfqq, 0.0), weight * ggqq
+        lean[pair], total[t - 1] = gf / gg, total[t]
+        hazard[t - 1], hazard[t] = weight * f, weight * g
+        factor[t - 1], factor[t] = weight * max(ff - lean[pair] * gf, 0.0), weight * gg
     return logs - shared * np.log(product)
 
 
 @kernel
-def _lean(batch: Floats, begin: int, pairs: Ints, lean: Floats) -> None:
+def _lean(batch: Floats, begin: int, pairs: Indices, lean: Floats) -> None:
     for pair in range(np.searchsorted(pairs, begin), np.searchsorted(pairs, begin + len(batch))):
         t, share = pairs[pair] - begin, lean[pair]
         for a in range(batch.shape[1]):
@@ -237,7 +238,7 @@ def _observed_less_expected(status: Ints, weight: Floats | None, exposure: Float
 def _mean_tables(
     batch: Floats,
     begin: int,
-    pairs: Ints,
+    pairs: Indices,
     events: Floats,
     unit: Floats,
     hazard: Floats,
@@ -262,7 +263,7 @@ def _mean_tables(
 
 @kernel
 def _score_residuals(
-    row: Ints,
+    row: Indices,
     sign: Ints,
     flags: Ints,
     x: Floats,

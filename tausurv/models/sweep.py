@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import TILE, aligned
 from tausurv.risksets import RiskSets
@@ -26,17 +26,17 @@ _BATCH_CELLS = 2**16
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    row: Ints
+    row: Indices
     sign: Ints
     """1 if the row joins, −1 if it leaves, and 0 on a step that only bears a pair's first mark."""
     flags: Ints
-    slot: Ints
+    slot: Indices
     """Each mark's slot."""
     events: Floats
     """The weight of the events at each mark, which is 0 at a pair's first."""
-    pairs: Ints
+    pairs: Indices
     """Each pair's second mark."""
-    tied: Ints
+    tied: Indices
     """Each pair's number of events."""
     delayed: bool
 
@@ -44,14 +44,12 @@ class Sweep:
     def of(cls, sets: RiskSets, *, efron: bool) -> "Sweep":
         n, events, delayed = len(sets.status), int(np.count_nonzero(sets.status)), sets.entering is not None
         size, none = n + n * delayed + events // 2 + 1, np.empty(0, np.int64)
-        steps = np.empty(size, np.uint32), np.ones(size, np.int8), np.zeros(size, np.int8)
-        marks = np.empty(events + 1, np.uint32), np.empty(events + 1)
-        pairs = np.empty(events // 2, np.uint32), np.empty(events // 2, np.uint32)
+        row, sign, flags = np.empty(size, np.uint32), np.ones(size, np.int8), np.zeros(size, np.int8)
+        slot, d = np.empty(events + 1, np.uint32), np.empty(events + 1)
+        pairs, tied = np.empty((2, events // 2), np.uint32)
         rows = (sets.status, np.empty(0) if sets.weight is None else sets.weight, sets.first, sets.bounds)
-        s, t, k = _list_steps(*rows, *(sets.entering or (none, none)), efron, *steps, *marks, *pairs)
-        return cls(
-            steps[0][:s], steps[1][:s], steps[2][:s], marks[0][:t], marks[1][:t], pairs[0][:k], pairs[1][:k], delayed
-        )  # type: ignore[arg-type]
+        s, t, k = _list_steps(*rows, *(sets.entering or (none, none)), efron, row, sign, flags, slot, d, pairs, tied)
+        return cls(row[:s], sign[:s], flags[:s], slot[:t], d[:t], pairs[:k], tied[:k], delayed)
 
     def totals(self, risk: Floats) -> Floats:
         """Σ risk at each mark."""
@@ -90,13 +88,13 @@ def _list_steps(
     entrants: Ints,
     entered: Ints,
     efron: bool,
-    row: Ints,
+    row: Indices,
     sign: Ints,
     flags: Ints,
-    slot: Ints,
+    slot: Indices,
     events: Floats,
-    pairs: Ints,
-    sizes: Ints,
+    pairs: Indices,
+    sizes: Indices,
 ) -> tuple[int, int, int]:
     s = t = k = 0
     for stratum in range(len(bounds) - 1, 0, -1):
@@ -131,7 +129,7 @@ def _list_steps(
 
 
 @kernel
-def _totals(row: Ints, sign: Ints, flags: Ints, risk: Floats, totals: Floats) -> None:
+def _totals(row: Indices, sign: Ints, flags: Ints, risk: Floats, totals: Floats) -> None:
     total, error, t = 0.0, 0.0, 0
     for s in range(len(row)):
         if flags[s] & FRESH:
@@ -143,7 +141,7 @@ def _totals(row: Ints, sign: Ints, flags: Ints, risk: Floats, totals: Floats) ->
 
 @kernel
 def _sums(
-    row: Ints,
+    row: Indices,
     sign: Ints,
     flags: Ints,
     step: int,
@@ -189,7 +187,7 @@ def _sums(
 
 
 @kernel
-def _exposure(row: Ints, sign: Ints, flags: Ints, hazard: Floats, exposure: Floats, errors: Floats) -> None:
+def _exposure(row: Indices, sign: Ints, flags: Ints, hazard: Floats, exposure: Floats, errors: Floats) -> None:
     """Forward in time: a row takes the cumulative hazard at its exit, less that at its entry."""
     total, error, t = 0.0, 0.0, len(hazard)
     for back in range(len(row)):
