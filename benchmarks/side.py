@@ -23,7 +23,7 @@ from benchmarks.workload import Workload
 
 @functools.lru_cache(maxsize=2)
 def _built(workload: Workload) -> Workload:
-    workload.frame  # noqa: B018  (built here, outside the timing)
+    workload.horizon  # noqa: B018  (it and the frame are built here, outside the timing)
     return workload
 
 

@@ -63,6 +63,11 @@ class Workload:
         arm = np.array(["placebo", "treated"], dtype=object)[self.arrays["group"] % 2]
         return pd.DataFrame(columns | {"arm": arm})
 
+    @cached_property
+    def horizon(self) -> float:
+        """800, or less if some group is not followed that long."""
+        return min(800.0, float(self.frame.groupby("group")["time"].max().min()))
+
     @property
     def plausible(self) -> bool:
         """Ten rows to a level, and no more than ten covariates past 100,000 rows."""

@@ -45,7 +45,7 @@ def rust_hazard(fit: Any) -> list[float]:
 
 
 def rust_mean(d: Workload) -> list[float]:
-    mean = rust.survmean(rust.survfitkm(d.time, d.status, strata=d.group, conf_type="none"), rmean="800")
+    mean = rust.survmean(rust.survfitkm(d.time, d.status, strata=d.group, conf_type="none"), rmean=repr(d.horizon))
     return [*mean.rmean, *mean.se_rmean]
 
 
@@ -236,8 +236,8 @@ TASKS = [
     Task(
         "Restricted mean",
         ours={
-            "arrays": lambda d: read(ts.rmst(ts.Surv(d.time, d.status), d.group, tau=800).table),
-            "formula": lambda d: read(ts.rmst(BY_GROUP, d.frame, tau=800).table),
+            "arrays": lambda d: read(ts.rmst(ts.Surv(d.time, d.status), d.group, tau=d.horizon).table),
+            "formula": lambda d: read(ts.rmst(BY_GROUP, d.frame, tau=d.horizon).table),
         },
         peers={"Rust": rust_mean, "R": R(f"summary(survfit({BY_GROUP}, d), rmean = 800)$table[, 5:6]")},
         limits=ONLY_SMALL,
@@ -245,7 +245,7 @@ TASKS = [
     ),
     Task(
         "Restricted mean, printed with its contrasts",
-        {"fit": After(lambda d: ts.rmst(BY_GROUP, d.frame, tau=800), lambda fit, d: sums(shown(fit).contrasts))},
+        {"fit": After(lambda d: ts.rmst(BY_GROUP, d.frame, tau=d.horizon), lambda fit, d: sums(shown(fit).contrasts))},
         {},
         shapes=GROUPS,
     ),
@@ -257,8 +257,8 @@ TASKS = [
     ),
     Task(
         "Smoothed hazard by group, at given times",
-        ours={"formula": lambda d: read(_hazard(BY_GROUP, d).at(TIMES), "estimate")},
-        peers={"R": R(f"lapply(0:1, function(k) {_muhaz('d$group == k')}[c(11, 21, 41)])")},
+        ours={"formula": lambda d: sums(_hazard(BY_GROUP, d).at(TIMES), "estimate")},
+        peers={"R": R(f"sum(sapply(0:1, function(k) {_muhaz('d$group == k')}[c(11, 21, 41)]))")},
         limits={"R": 20_000},
         shapes=GROUPED,
     ),

@@ -64,7 +64,7 @@ TASKS = [
         _of("mean_cumulative", id="id"),
         in_r=R("plot(f, cumhaz = TRUE, conf.int = TRUE)", _R_CURVES),
     ),
-    _drawing("restricted means", _of("rmst", tau=800), shapes=GROUPS),
+    _drawing("restricted means", lambda d: ts.rmst(BY_GROUP, d.frame, tau=d.horizon), shapes=GROUPS),
     _drawing("smoothed hazards", _of("hazard"), shapes=GROUPS),
     _drawing("event rates", _of("event_rate", breaks=[200, 400, 800]), shapes=GROUPS),
     _drawing(

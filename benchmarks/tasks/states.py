@@ -77,7 +77,7 @@ def _state_tables(fit: Any, d: Workload) -> list[Any]:
 
 
 def _envelope(d: Workload) -> list[Any]:
-    return read(shown(ts.sensitivity_envelope(BY_GROUP, d.frame, tau=800), "profile", "table").rmst, "lower")
+    return read(shown(ts.sensitivity_envelope(BY_GROUP, d.frame, tau=d.horizon), "profile", "table").rmst, "lower")
 
 
 def _censoring(d: Workload) -> list[Any]:
@@ -194,7 +194,11 @@ TASKS = [
     Task("Sensitivity envelope", {"formula": _envelope}, {}, shapes=GROUPED),
     Task(
         "Sensitivity envelope, with tipping points",
-        {"formula": lambda d: read(ts.sensitivity_envelope(BY_GROUP, d.frame, tau=800).tipping_points, "difference")},
+        {
+            "formula": lambda d: read(
+                ts.sensitivity_envelope(BY_GROUP, d.frame, tau=d.horizon).tipping_points, "difference"
+            )
+        },
         {},
         shapes=({"n_groups": 100},),
     ),
