@@ -32,7 +32,7 @@ RULES = {
 }
 _ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, 1e-6, 1e-4
 _SLACK = 1e-6
-_FEW_ROWS, _WIDEST_RATIO = 300, 1e7
+_FEW_ROWS = 300
 
 
 def set_aside(analysis: Analysis, models: Sequence[str]) -> str | None:
@@ -142,7 +142,8 @@ def _at_the_maximum(x: Floats, failed: Bools, at_risk: Bools, clusters: Ints | N
 
     def moments(x: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's chance to be each event, the risk sets' means, and the information per event."""
-        chance = np.where(at_risk, np.exp(x @ b), 0.0)
+        score = np.where(at_risk, x @ b, -np.inf)
+        chance = np.exp(score - score.max(axis=1, keepdims=True))
         chance /= chance.sum(axis=1, keepdims=True)
         means = chance @ x
         return chance, means, ((x.T * chance.sum(axis=0)) @ x - means.T @ means) / len(means)
@@ -154,7 +155,7 @@ def _at_the_maximum(x: Floats, failed: Bools, at_risk: Bools, clusters: Ints | N
     b = np.zeros(x.shape[1])
     for _ in range(100):
         chance, means, information = moments(x, b)
-        if np.ptp(x @ b) > np.log(_WIDEST_RATIO) or np.linalg.eigvalsh(information).min() < _WELL_CONDITIONED:
+        if np.linalg.eigvalsh(information).min() < _WELL_CONDITIONED:
             return ILL_CONDITIONED
         step = np.linalg.solve(information, (x[failed] - means).mean(axis=0))
         if (length := np.abs(x @ step).max()) < _SLACK:

@@ -1,6 +1,7 @@
 """What the Cox and cause-specific Cox methods share. The R side is `_cox_coefficients.R`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,34 @@ def _runs_away(analysis: Analysis, ours: Output, theirs: Output) -> bool:
     said = any("infinite" in warning or "did not converge" in warning for warning in theirs.warnings)
     lower = ours.tables["fit"]["loglik"][0] < theirs.tables["fit"]["loglik"][0] - np.sqrt(FIT)
     return bool(infinite and said and not lower)
+
+
+RUNNING_SUMS = Known(
+    KnownDifference(
+        id="score-running-sums",
+        title="R's score residuals and robust variance lose digits where hazards differ widely",
+        condition="Fitted hazards that differ by a factor above 10,000, where R's values are off in the tenth digit, "
+        "and by no more than 1e-13 times that factor.",
+        cause="R takes a row's score residual as a difference of running sums over all event times. For a row of high "
+        "risk, those sums are larger than their difference by that factor.",
+        proof="The R script sums the residuals again from R's coefficients, one risk set at a time. The other tables "
+        "hold those values and agree, and their basis is then definition. A test works out a robust variance of "
+        "eight rows to 50 digits: tausurv has 12 of them, and coxph fewer than 9.",
+    ),
+    ("running_sums.lost",),
+    lambda analysis, ours, theirs: theirs.tables["running_sums"]["lost"][0] <= 1e-13,
+)
+NOTHING_LOST = {"running_sums": {"lost": 0.0}}
+
+
+def with_running_sums(tables: Mapping[str, Table]) -> dict[str, Table]:
+    """The tables, and the one in which `_cox_scores.R` says whether it had to replace R's score residuals."""
+
+    def replaced(theirs: dict[str, Columns]) -> bool:
+        return bool(np.any(theirs.get("running_sums", {}).get("lost", 0)))
+
+    marked = {name: table if name == "rows" else replace(table, recomputed=replaced) for name, table in tables.items()}
+    return marked | {"running_sums": Table((), {"lost": Quantity(basis="definition")})}
 
 
 def fit_tables() -> dict[str, Table]:

@@ -10,10 +10,15 @@ model_std_err <- function(n) by_column(rep(sqrt(diag(if (robust) fit$naive.var e
 out$means <- list(term = term, mean = as.numeric(fit$means))
 out$residuals <- if (!settled) empty("row", "martingale", "deviance") else
   list(row = kept - 1, martingale = residuals(fit), deviance = suppressWarnings(residuals(fit, "deviance")))
+influence <- function(type) {
+  if (!lost) return(by_column(residuals(centred(fit), type)))
+  variance <- if (robust) fit$naive.var else fit$var
+  changes <- w * scores() %*% variance
+  by_column(switch(type, score = scores(), dfbeta = changes, dfbetas = sweep(changes, 2, sqrt(diag(variance)), "/")))
+}
 out$influence <- if (!scored) empty("column", "score", "dfbeta", "dfbetas", "spread", "model_std_err") else
-  list(column = rep(seq_along(term), each = fit$n), score = by_column(residuals(centred(fit), "score")),
-       dfbeta = by_column(residuals(centred(fit), "dfbeta")), dfbetas = by_column(residuals(centred(fit), "dfbetas")),
-       spread = spread(fit$n), model_std_err = model_std_err(fit$n))
+  list(column = rep(seq_along(term), each = fit$n), score = influence("score"), dfbeta = influence("dfbeta"),
+       dfbetas = influence("dfbetas"), spread = spread(fit$n), model_std_err = model_std_err(fit$n))
 #% if small
 # R's scaling fails on a single event.
 scaled_schoenfeld <- function() if (fit$nevent > 1) residuals(fit, "scaledsch") else

@@ -44,9 +44,9 @@ stratum <- if (length(strata_of)) as.integer(strata(strata_of)) else rep(1, fit$
 # The multi-state fit centres a column over all the causes' copies of the rows, so one that is far from 0 loses digits,
 # or overflows. The model is then fitted about the columns' means, which changes no coefficient.
 centred <- scale(fit$x, scale = FALSE)
+units <- if (robust) fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))][[1]]
 if (isTRUE(any(colMeans(fit$x)^2 > 100 * colMeans(centred^2)))) {
   who <- fit$model$`(id)`
-  units <- if (robust) fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))][[1]]
   there <- coxph(fit$y ~ strata(stratum) + centred + offset(offset), weights = w, id = who, cluster = units,
                  robust = robust, ties = {{ ties }}, control = cox_control)
   fit$coefficients[] <- there$coefficients
@@ -56,9 +56,19 @@ if (isTRUE(any(colMeans(fit$x)^2 > 100 * colMeans(centred^2)))) {
 }
 #% include "_cox_last_step.R"
 fit <- with_last_step(fit)
-#% include "_cox_coefficients.R"
-fit$call <- plain
 causes <- attr(fit$y, "states")
+beta <- matrix(replace(as.numeric(fit$coefficients), is.na(fit$coefficients), 0), ncol(fit$x), length(causes))
+#% include "_cox_scores.R"
+eta <- centred %*% beta + offset
+if (!is.null(fit$naive.var) && differ_widely(eta, fit$nevent)) {
+  again <- sandwich(fit, w * do.call(cbind, lapply(seq_along(causes), function(m) {
+    residuals_by_risk_set(unclass(fit$y), fit$y[, "status"] == m, centred, eta[, m], w, stratum)$score
+  })), units)
+  if (lost <- lost_to(eta, variance_error(fit$var, again))) fit$var[] <- again
+}
+#% include "_cox_coefficients.R"
+out$running_sums <- list(lost = lost)
+fit$call <- plain
 if (length(causes) < 2) stop("Not run in R: survfit, which cannot predict from a multi-state model of a single cause")
 p <- ncol(fit$x)
 out$coefficients$cause <- rep(causes, each = p)
@@ -68,7 +78,6 @@ out$fit$n_events <- sum(fit$y[, "status"] > 0)
 
 # R gives no standard error for the curves, so the delta method is written out.
 # An event adds w / S0 to its cause's hazard, where S0 is the risk set's sum.
-beta <- matrix(replace(as.numeric(fit$coefficients), aliased, 0), p, length(causes))
 delta_method <- function(i) {
   own <- stratum == stratum[i]
   y <- unclass(fit$y)[own, , drop = FALSE]

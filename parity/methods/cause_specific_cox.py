@@ -9,7 +9,16 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.known import Known
 from parity.method import Method, Settings
-from parity.methods._cox import chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._cox import (
+    NOTHING_LOST,
+    RUNNING_SUMS,
+    chosen_times,
+    empty_tables,
+    fit_tables,
+    no_maximum,
+    read_fit,
+    with_running_sums,
+)
 from parity.methods._regression import DEGENERATE, chosen_rows
 from parity.quantities import Output, Quantity, Table, one
 from parity.tolerances import FIT
@@ -30,11 +39,12 @@ _CURVES = {
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     tables = fit_tables()
-    return tables | {"coefficients": replace(tables["coefficients"], keys=("cause", "term"))} | _CURVES
+    tables["coefficients"] = replace(tables["coefficients"], keys=("cause", "term"))
+    return with_running_sums(tables | _CURVES)
 
 
 def read(fit: CauseSpecificCox, settings: Settings) -> dict[str, Any]:
-    tables = read_fit(fit) | empty_tables(_CURVES)
+    tables = read_fit(fit) | empty_tables(_CURVES) | NOTHING_LOST
     tables["coefficients"] = tables["coefficients"].assign(cause=fit.table["cause"], term=list(fit.names))
     if not fit.solution.infinite.any():
         baselines = [each.baseline for each in fit.fits]
@@ -97,6 +107,6 @@ NO_CURVES = Known(
     lambda analysis, ours, theirs: not len(theirs.tables["incidence"]["row"]) and _follows_definition(ours, theirs),
 )
 
-KNOWN = (OFFSET, EFRON, NO_CURVES, no_maximum(fit_tables() | _CURVES), DEGENERATE)
+KNOWN = (OFFSET, EFRON, NO_CURVES, no_maximum(fit_tables() | _CURVES), RUNNING_SUMS, DEGENERATE)
 EXTRAS = {"times": None, "conf_type": "log"}
 METHOD = Method(ts.cause_specific_cox, "Cause-specific Cox models", declare, read, EXTRAS, known=KNOWN)

@@ -14,22 +14,38 @@ fit
 #% include "_cox_last_step.R"
 fit <- with_last_step(fit)
 #% endif
+#% include "_cox_scores.R"
 robust <- !is.null(fit$naive.var)
 units <- c(fit$model[intersect(c("(cluster)", "(id)"), names(fit$model))], list(seq_len(fit$n)))[[1]]
 # R's score residuals lose digits on a column far from 0, though they do not depend on its origin. So they are taken
 # about the means, and with such a column the robust variance is summed from those.
 centred <- function(fit) replace(fit, "x", list(sweep(fit$x, 2, colMeans(fit$x))))
-if (robust && any(colMeans(fit$x)^2 > 100 * colMeans(centred(fit)$x^2))) {
-  fit$var[] <- crossprod(rowsum(residuals(centred(fit), "dfbeta", weighted = TRUE), units))
+w <- if (is.null(fit$weights)) rep(1, fit$n) else fit$weights
+scores <- function() as.matrix(residuals(centred(fit), "score"))
+if (robust && any(colMeans(fit$x)^2 > 100 * colMeans(centred(fit)$x^2))) fit$var[] <- sandwich(fit, w * scores(), units)
+#% if ties != "exact"
+if (ncol(fit$x) && (robust || {{ diagnostics }}) && differ_widely(fit$linear.predictors, fit$nevent)) {
+  x <- centred(fit)$x
+  again <- residuals_by_risk_set(fit$y, fit$y[, "status"] == 1, x, fit$linear.predictors, w,
+                                 if (is.null(fit$strata)) rep(1, fit$n) else fit$strata)
+  errors <- c(if (robust) variance_error(fit$var, sandwich(fit, w * again$score, units)),
+              fit$residuals - again$martingale, t(scores() - again$score) / sqrt(colMeans(x^2)))
+  if (lost <- lost_to(fit$linear.predictors, max(abs(errors), na.rm = TRUE))) {
+    scores <- function() again$score
+    fit$residuals[] <- again$martingale
+    if (robust) fit$var[] <- sandwich(fit, w * again$score, units)
+  }
 }
+#% endif
 #% include "_cox_coefficients.R"
+out$running_sums <- list(lost = lost)
 columns <- Filter(length, lapply(fit$assign, function(k) k[!aliased[k]]))
 
 # The same model from its matrix, one variable per term, for what R's functions refuse or misread in a formula fit:
 # covariates of very unlike sizes (cox.zph), some interactions and transformations (survfit), and weights (anova).
 frame <- data.frame(y = fit$y, o = if (is.null(model.offset(fit$model))) 0 else model.offset(fit$model))
 frame$s <- if (is.null(fit$strata)) 1 else as.integer(droplevels(fit$strata))
-frame$w <- if (is.null(fit$weights)) 1 else fit$weights
+frame$w <- w
 from_matrix <- function(n_terms = length(columns), unit = rep(1, length(term)), at_fit = TRUE, stratum = frame$s) {
   frame$s <- stratum
   used <- columns[seq_len(n_terms)]

@@ -8,7 +8,17 @@ import numpy as np
 import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Method, Settings
-from parity.methods._cox import chi_square, chosen_times, empty_tables, fit_tables, no_maximum, read_fit
+from parity.methods._cox import (
+    NOTHING_LOST,
+    RUNNING_SUMS,
+    chi_square,
+    chosen_times,
+    empty_tables,
+    fit_tables,
+    no_maximum,
+    read_fit,
+    with_running_sums,
+)
 from parity.methods._regression import DEGENERATE, chosen_rows
 from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
@@ -34,7 +44,7 @@ _TESTS_OF_MANY_ROWS = {
 
 
 def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
-    return _tables(settings, len(next(iter(analysis.columns.values())).values))
+    return with_running_sums(_tables(settings, len(next(iter(analysis.columns.values())).values)))
 
 
 def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
@@ -86,7 +96,7 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
 def read(fit: Cox, settings: Settings) -> dict[str, Any]:
     transform = options.choice("ph_transform", settings["ph_transform"], TRANSFORMS)
     declared = _tables(settings, fit.n + fit.n_dropped)
-    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests}
+    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests} | NOTHING_LOST
     if "cancelled" in declared["tests"].quantities:
         tables["tests"]["cancelled"] = abs(fit.loglik_null) * (tables["tests"]["test"] == "likelihood_ratio")
     if options.flag("diagnostics", settings["diagnostics"]):
@@ -175,4 +185,5 @@ def _exponential(table: Columns) -> Any:
     return table["at_zero"] * np.abs(np.log(table["at_zero"] / table["estimate"]))
 
 
-METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=(no_maximum(_tables(EXTRAS, 0)), DEGENERATE))
+KNOWN = (no_maximum(_tables(EXTRAS, 0)), RUNNING_SUMS, DEGENERATE)
+METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=KNOWN)
