@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.errors import InputError, listing
 from tausurv.core.kernels import kernel
 from tausurv.data.columns import Column, Factor, Logical, Numeric, logical_factor, read_only, refuse_numbers_as_text
@@ -45,12 +45,14 @@ class Design:
 
     def matrix(self, variables: Mapping[str, Column], n: int, order: Ints | None = None) -> Floats:
         """A new row-major matrix, whose row i is the data's row `order[i]`."""
-        place = np.arange(n)
+        matrix, place = np.empty((n, len(self.names))), np.empty(n, np.uint32)
         if order is not None:
-            place[order] = place.copy()
-        matrix = np.empty((n, len(self.names)))
-        for rows, block in self.lines(variables, n):
-            _scatter(block, place[rows], matrix)
+            place[order] = np.arange(n, dtype=np.uint32)
+        for rows, _, block in self.lines(variables, n).blocks(by_term=False):
+            if order is None:
+                matrix[rows] = block.T
+            else:
+                _scatter(block, place[rows], matrix)
         return matrix
 
     def _conform(self, label: str, column: Column) -> Column:
@@ -85,15 +87,22 @@ class Lines:
         return len(self.design.names)
 
     def __getitem__(self, rows: slice | Ints) -> Floats:
-        blocks = [self._term(term, rows) for term in self.design.terms]
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks or [np.empty((0, 1))])
+        return self._terms(self.design.terms, rows)
 
-    def __iter__(self) -> Iterator[tuple[slice, Floats]]:
-        """Blocks that fit in the cache."""
-        step = max(_BLOCK_CELLS // max(self.p, 1), 256)
-        for begin in range(0, self.n if self.p else 0, step):
-            block = self[rows := slice(begin, begin + step)]
-            yield rows, read_only(block.T).T if block.strides[0] < block.strides[1] else read_only(block)
+    def blocks(self, *, by_term: bool) -> Iterator[tuple[slice, int, Floats]]:
+        """Blocks that fit in the cache, each with its rows and its first column. By term, a number needs no copy."""
+        design, first = self.design, 0
+        parts = [((term,), design.assign.count(k)) for k, term in enumerate(design.terms)] if by_term else ()
+        for terms, width in parts or [(design.terms, self.p)]:
+            step = max(_BLOCK_CELLS // max(width, 1), 256)
+            for begin in range(0, self.n if width else 0, step):
+                block = self._terms(terms, rows := slice(begin, begin + step))
+                yield rows, first, read_only(block.T).T if block.flags.f_contiguous else read_only(block)
+            first += width
+
+    def _terms(self, terms: tuple[dict[str, int | None], ...], rows: slice | Ints) -> Floats:
+        blocks = [self._term(term, rows) for term in terms]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks or [np.empty((0, 1))])
 
     def _term(self, term: dict[str, int | None], rows: slice | Ints) -> Floats:
         """The first variable varies fastest."""
@@ -160,7 +169,7 @@ def _levels(label: str, column: Factor | Logical) -> tuple[str, ...]:
 
 
 @kernel
-def _scatter(block: Floats, place: Ints, matrix: Floats) -> None:
+def _scatter(block: Floats, place: Indices, matrix: Floats) -> None:
     for i in range(len(place)):
         for j in range(matrix.shape[1]):
             matrix[place[i], j] = block[j, i]

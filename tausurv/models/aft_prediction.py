@@ -8,6 +8,7 @@ import numpy as np
 from tausurv.core.arrays import Floats
 from tausurv.core.distributions import critical_value
 from tausurv.data.recipe import Rows
+from tausurv.models.by_row import row_products, row_variances
 from tausurv.models.families import Family, Jet
 
 Band = dict[str, Floats]
@@ -30,10 +31,8 @@ class Predictor:
         return float(np.exp(self.theta[len(self.centres)]))
 
     def linear(self, rows: Rows) -> Floats:
-        """Equal rows get equal bits, which BLAS does not promise and ranking needs."""
-        terms = rows.x - self.centres[1:]
-        terms *= self.theta[1 : len(self.centres)]
-        return terms.sum(axis=1) + (self.theta[0] if rows.offset is None else self.theta[0] + rows.offset)
+        offset = self.theta[0] + (np.zeros(1) if rows.offset is None else rows.offset)
+        return row_products(rows.x, self.theta[1 : len(self.centres)], offset, self.centres[1:])
 
     def standardized(self, rows: Rows, times: Floats) -> Floats:
         """z for each row and time. Time 0 stands at 1, and the caller gives it its own value."""
@@ -83,12 +82,15 @@ class Predictor:
     def _std_err(self, rows: Rows, in_linear: Any, in_log_scale: Any, in_shape: Any) -> Floats:
         """The standard error of a function with these derivatives in η, log σ and Q."""
         p, v = len(self.centres), self.covariance
-        x = np.column_stack([np.ones(rows.n), rows.x - self.centres[1:]])
-        shared = x @ v[:p]
-        variance = np.square(in_linear) * (shared[:, :p] * x).sum(axis=1, keepdims=True)
-        others = list(enumerate([in_log_scale, in_shape][: len(v) - p], p))
+
+        def shared(j: int) -> Floats:
+            """The covariance of η with a parameter."""
+            return row_products(rows.x, v[1:p, j], v[:1, j], self.centres[1:])[:, None]
+
+        own = row_variances(rows.x, v[1:p, 1:p], self.centres[1:])[:, None] + 2 * shared(0) - v[0, 0]
+        variance, others = np.square(in_linear) * own, list(enumerate([in_log_scale, in_shape][: len(v) - p], p))
         for j, slope in others:
-            variance = variance + slope * (2 * in_linear * shared[:, [j]] + sum(v[j, k] * each for k, each in others))
+            variance = variance + slope * (2 * in_linear * shared(j) + sum(v[j, k] * each for k, each in others))
         return np.sqrt(np.maximum(variance, 0))
 
     def _band(self, estimate: Floats, std_err: Floats) -> Band:

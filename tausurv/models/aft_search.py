@@ -7,10 +7,11 @@ import numpy as np
 
 from tausurv.core.arrays import Bools, Floats
 from tausurv.core.errors import InputError
-from tausurv.data.surv import RIGHT
+from tausurv.data.surv import EXACT, RIGHT
 from tausurv.models.families import ExtremeValue, Normal
 from tausurv.models.full_likelihood import ENTRY, FullLikelihood
 from tausurv.models.newton import Bend, Solution, Terrain, maximize
+from tausurv.models.normal_events import SummedEvents
 
 _NESTED = ((Normal(), 0.0), (ExtremeValue(), 1.0))  # the families inside the generalized gamma, with their shapes
 _LARGE, _THINNING = 30_000, 13  # a prime, so that rows in regular groups are all represented
@@ -19,20 +20,20 @@ _DISTANCES = (1, 2, 4, 8, 16, 32)
 _HOPELESS = 3.0  # a fall in the profile log-likelihood past which it is not followed
 
 
-def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = False) -> Solution:
+def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = False, rough: bool = False) -> Solution:
     """Climb from least squares. The generalized gamma climbs from the fits that it contains, and so ends above them.
 
     Large data starts from the maximum for a part of its rows, if that part determines every parameter.
     """
     if likelihood.n >= _LARGE:
         with contextlib.suppress(InputError):  # a row outside the part may overflow at the part's maximum
-            if (solution := _from_part(likelihood, intercept, fixed_scale)) and solution.converged:
+            if (solution := _from_part(likelihood, intercept, fixed_scale, rough)) and solution.converged:
                 return solution
     beta, spread, free = likelihood.least_squares(intercept)
     scale = 1.0 if fixed_scale or not spread > 1e-8 else spread
     theta, free = np.append(beta, np.log(scale)), np.append(free, not fixed_scale)
     if not likelihood.family.has_shape:
-        return _climb(likelihood, _tamed(likelihood, theta, free), free, scale)
+        return _climb(likelihood, _tamed(likelihood, theta, free), free, scale, rough=rough)
     starts = []
     for family, shape in _NESTED:
         inner = replace(likelihood, family=family)
@@ -42,12 +43,12 @@ def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = F
     return _highest(likelihood, solution, scale)
 
 
-def _from_part(likelihood: FullLikelihood, intercept: bool, fixed_scale: bool) -> Solution | None:
+def _from_part(likelihood: FullLikelihood, intercept: bool, fixed_scale: bool, rough: bool) -> Solution | None:
     """The part also tells the third derivatives well enough for Chebyshev's correction, which saves an iteration."""
     part = likelihood.thinned(_THINNING)
     if not part.spans.keys() - {RIGHT, ENTRY}:
         return None
-    pilot = search(part, intercept=intercept, fixed_scale=fixed_scale)
+    pilot = search(part, intercept=intercept, fixed_scale=fixed_scale, rough=True)
     if not pilot.converged or pilot.infinite.any() or pilot.aliased.sum() != fixed_scale + (not intercept):
         return None
 
@@ -56,7 +57,8 @@ def _from_part(likelihood: FullLikelihood, intercept: bool, fixed_scale: bool) -
             here = pilot.point if np.array_equal(theta, pilot.estimate) else part(theta)
             return _THINNING * (part(theta + step).score - here.score + here.information @ step)
 
-    return _climb(likelihood, pilot.estimate, ~pilot.aliased, np.exp(pilot.estimate[len(likelihood.reach)]), bend)
+    scale = np.exp(pilot.estimate[len(likelihood.reach)])
+    return _climb(likelihood, pilot.estimate, ~pilot.aliased, scale, rough=rough, bend=bend)
 
 
 def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> Solution:
@@ -84,11 +86,24 @@ def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> So
     return solution
 
 
-def _climb(likelihood: FullLikelihood, theta: Floats, free: Bools, scale: float, bend: Bend | None = None) -> Solution:
+def _climb(
+    likelihood: FullLikelihood,
+    theta: Floats,
+    free: Bools,
+    scale: float,
+    *,
+    rough: bool = False,
+    bend: Bend | None = None,
+) -> Solution:
+    """A `bend` comes with a start that is near the maximum."""
     unit = np.ones(len(theta))
     unit[: len(likelihood.reach)] = likelihood.reach / scale
     terrain = Terrain(free, unit, bend)
-    solution = maximize(likelihood, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain)
+    summed = bend and isinstance(likelihood.family, Normal) and EXACT in likelihood.spans
+    evaluate = SummedEvents(likelihood, theta) if summed else likelihood
+    solution = maximize(
+        evaluate, theta, likelihood.weight, likelihood.weight / likelihood.n, terrain=terrain, rough=rough
+    )
     # A scale or a shape that runs away leads out of the family, so that no estimate has a meaning.
     return replace(solution, converged=False) if solution.infinite[len(likelihood.reach) :].any() else solution
 

@@ -8,7 +8,8 @@ import numpy as np
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.data.recipe import Rows
-from tausurv.models.partial_likelihood import PartialLikelihood, row_products
+from tausurv.models.by_row import row_products
+from tausurv.models.partial_likelihood import PartialLikelihood
 from tausurv.risksets.ordering import NEAR_TIE
 
 
@@ -55,8 +56,9 @@ class Baseline:
     def relative_risk(self, rows: Rows) -> Floats:
         """What each row multiplies its stratum's increments by."""
         offset = None if rows.offset is None else rows.offset - self.offset_centres[self.stratum(rows)]
+        x, centre = (rows.x, self.centres[0]) if rows.strata is None else (self.centred(rows), None)
         with np.errstate(over="ignore"):
-            return np.minimum(np.exp(row_products(self.centred(rows), self.beta, offset)), np.finfo(float).max)
+            return np.minimum(np.exp(row_products(x, self.beta, offset, centre)), np.finfo(float).max)
 
     def cumulative_hazard(self, rows: Rows, times: Floats) -> Floats:
         slot, line = self._slots(rows, times)

@@ -8,7 +8,8 @@ from tausurv.data.columns import Factor
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome
 from tausurv.models.baseline import Baseline
-from tausurv.models.partial_likelihood import PartialLikelihood, linear_predictor
+from tausurv.models.by_row import row_products
+from tausurv.models.partial_likelihood import PartialLikelihood
 from tausurv.models.regression import Regression
 
 
@@ -41,7 +42,7 @@ class CoxFit(Regression):
 
     def sorted_risk_score(self) -> Floats:
         """The linear predictor in the risk sets' order, up to a constant in each stratum."""
-        return linear_predictor(self.likelihood, self.solution.estimate)
+        return row_products(self.likelihood.x, self.solution.estimate, self.likelihood.offset)
 
     def _own_rows(self) -> Rows:
         likelihood, sets, levels = self.likelihood, self.likelihood.sets, self.recipe.strata

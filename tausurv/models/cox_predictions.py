@@ -9,13 +9,12 @@ import pandas as pd
 
 from tausurv.core import options
 from tausurv.core.arrays import Floats
-from tausurv.core.distributions import critical_value
 from tausurv.curves.curve import labels
 from tausurv.curves.intervals import Interval
 from tausurv.data.recipe import Rows
+from tausurv.models.by_row import row_products
 from tausurv.models.cox_fit import CoxFit
 from tausurv.models.model import check_prediction_size, prediction_frame
-from tausurv.models.partial_likelihood import row_products
 
 _ROUNDING = 1e-15  # what centring a value of −1, 0 or 1 and adding the centre back can change it by
 
@@ -28,7 +27,7 @@ class CoxPredictions(CoxFit):
         return pd.Series(self._means, self._index, name="mean", copy=True)
 
     def risk_score(self, rows: Rows) -> Floats:
-        return row_products(rows.x - self._means, self.solution.estimate, rows.offset)
+        return row_products(rows.x, self.solution.estimate, rows.offset, self._means)
 
     def cumulative_hazard(self, rows: Rows, times: Floats) -> Floats:
         return self.baseline.cumulative_hazard(rows, times)
@@ -61,15 +60,10 @@ class CoxPredictions(CoxFit):
         options.choice("center", center, ("strata", "sample", "zero"))
         rows = self.rows(newdata)
         if center == "strata" and rows.strata is not None:
-            x = rows.x - self._stratum_means(self.likelihood.sets.weight)[rows.strata.values]
+            x, centre = rows.x - self._stratum_means(self.likelihood.sets.weight)[rows.strata.values], None
         else:
-            x = rows.x - self._means * (center != "zero")
-        estimate = row_products(x, self.solution.estimate, rows.offset)
-        std_err = np.sqrt(np.maximum(np.einsum("ij,ij->i", x @ self.covariance, x), 0))
-        width = critical_value(self.conf_level) * std_err
-        return prediction_frame(
-            rows, {}, estimate=estimate, std_err=std_err, lower=estimate - width, upper=estimate + width
-        )
+            x, centre = rows.x, self._means * (center != "zero")
+        return self._linear_frame(rows, x, centre)
 
     def predict_survival(self, newdata: Any = None, times: Any = None, *, conf_type: str = "log") -> pd.DataFrame:
         """exp(−Λ(t | x)) for each row, in its own stratum, at `times` or else at every event time."""

@@ -52,4 +52,6 @@ def schoenfeld(fit: CoxFit) -> tuple[Ints, Floats]:
     likelihood, sets = fit.likelihood, fit.likelihood.sets
     events = np.flatnonzero(sets.status)
     events = events[np.argsort(sets.exit[events] * fit.n + sets.order[events], kind="stable")]
-    return events, likelihood.x[events] - likelihood.means(fit.solution.estimate)[sets.exit[events]]
+    values = likelihood.x.take(events, 0)
+    values -= likelihood.means(fit.solution.estimate).take(sets.exit[events], 0)
+    return events, values

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.models.families import Family, Jet
 
 # M is the linear predictor in units of σ, S is log σ and Q is the shape. The lines with an M stand together.
 VALUE, S, SS, MM, M, MS, MQ, Q, SQ, QQ = range(10)
-_PAIRS = {MM: (M, M), MS: (M, S), SS: (S, S), MQ: (M, Q), SQ: (S, Q), QQ: (Q, Q)}
+_PAIRS = ((MM, M, M), (MS, M, S), (SS, S, S), (MQ, M, Q), (SQ, S, Q), (QQ, Q, Q))
 
 
 def height(family: Family) -> int:
@@ -38,15 +38,25 @@ def interval_table(family: Family, low: Floats, high: Floats) -> Floats:
     table = np.empty((height(family), len(low)))
     right = low + high > 0
     for side, tail, near, far in ((right, family.upper, low, high), (~right, family.lower, high, low)):
+        places = np.flatnonzero(side)
         with np.errstate(all="ignore"):
-            larger, smaller = (chain(tail(end[side]), end[side]) for end in (near, far))
-            gap = larger - smaller
-            odds = 1 / np.expm1(gap[VALUE])
-            gap[1:, odds == 0] = 0
-            result = larger + odds * gap
-            result[VALUE] = larger[VALUE] - np.log1p(odds)
-            for line, (a, b) in _PAIRS.items():
-                if line < len(table):
-                    result[line] -= odds * (1 + odds) * gap[a] * gap[b]
-        table[:, side] = result
+            larger, smaller = (chain(tail(end), end) for end in (near.take(places), far.take(places)))
+            odds = 1 / np.expm1(larger[VALUE] - smaller[VALUE])
+            larger[VALUE] -= np.log1p(odds)
+        _difference(larger, smaller, odds, places, table)
     return table
+
+
+@kernel
+def _difference(larger: Floats, smaller: Floats, odds: Floats, places: Ints, table: Floats) -> None:
+    """The derivatives of log(A − B) from those of log A and log B, where `odds` is B / (A − B)."""
+    gap = np.zeros(QQ + 1)
+    for i in range(len(places)):
+        place, share = places[i], odds[i]
+        table[VALUE, place] = larger[VALUE, i]
+        for line in range(VALUE + 1, len(table)):
+            gap[line] = larger[line, i] - smaller[line, i] if share else 0.0
+            table[line, place] = larger[line, i] + share * gap[line]
+        for line, a, b in _PAIRS:
+            if line < len(table):
+                table[line, place] -= share * (1 + share) * gap[a] * gap[b]

@@ -8,8 +8,9 @@ import numpy as np
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
+from tausurv.models.by_row import row_products
 from tausurv.models.newton import Point
-from tausurv.models.partial_likelihood import PartialLikelihood, linear_predictor
+from tausurv.models.partial_likelihood import PartialLikelihood
 from tausurv.risksets import count
 
 MAX_WORK = 10**9
@@ -25,7 +26,8 @@ class ExactLikelihood(PartialLikelihood):
         sets, tied, p = self.sets, self._tied, len(beta)
         single = self.scaled(beta, (tied == 0) * 1.0)
         score, information, gross = single.score, single.information, np.zeros(p)
-        rows = (self.x, linear_predictor(self, beta), sets.status, _NO_ENTRY if sets.entry is None else sets.entry)
+        eta = row_products(self.x, beta, self.offset)
+        rows = (self.x, eta, sets.status, _NO_ENTRY if sets.entry is None else sets.entry)
         loglik = _tied_times(*rows, sets.first, sets.bounds, tied, score, information, gross)
         return Point(single.loglik + loglik, score, information, np.add(gross, np.asarray(single.gross)))
 

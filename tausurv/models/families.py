@@ -120,8 +120,8 @@ class Logistic(Family):
     def upper(self, z: Floats) -> Jet:
         odds = np.exp(-np.abs(z))
         larger = 1 / (1 + odds)
-        smaller = odds * larger
-        return Jet(-np.maximum(z, 0) - np.log1p(odds), -np.where(z > 0, larger, smaller), -larger * smaller)
+        slope = -larger * np.maximum(odds, z > 0)  # the odds are at most 1, and this is quicker than `where`
+        return Jet(-np.maximum(z, 0) - np.log1p(odds), slope, -larger * larger * odds)
 
     def quantile(self, probs: Floats) -> Floats:
         return np.log(probs) - np.log1p(-probs)

@@ -14,6 +14,7 @@ from tausurv.data.collation import number_label
 from tausurv.data.frame import model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import Outcome, Surv
+from tausurv.models.by_row import row_products
 from tausurv.models.model import check_prediction_size, prediction_frame
 from tausurv.models.newton import Solution, maximize
 from tausurv.models.partial_likelihood import centre
@@ -72,12 +73,7 @@ class FineGray(Regression):
     def predict_linear(self, newdata: Any = None) -> pd.DataFrame:
         """xβ, the log hazard ratio against every covariate at 0."""
         rows = self.rows(newdata)
-        variance = np.einsum("ij,ij->i", rows.x @ self.covariance, rows.x)
-        estimate, std_err = self.risk_score(rows), np.sqrt(np.maximum(variance, 0))
-        width = critical_value(self.conf_level) * std_err
-        return prediction_frame(
-            rows, {}, estimate=estimate, std_err=std_err, lower=estimate - width, upper=estimate + width
-        )
+        return self._linear_frame(rows, rows.x, None)
 
     def predict_incidence(self, newdata: Any, times: Any, *, intervals: bool = True) -> pd.DataFrame:
         """F(t | x) = 1 − exp(−H), with H = Λ₀(t) exp(xβ).
@@ -101,7 +97,7 @@ class FineGray(Regression):
 
     def risk_score(self, rows: Rows) -> Floats:
         """xβ. A higher score means a higher incidence at every time."""
-        return (rows.x * self.solution.estimate).sum(axis=1)  # equal rows get equal bits, unlike through BLAS
+        return row_products(rows.x, self.solution.estimate)
 
     def _dfbeta(self) -> Floats:
         return _dfbeta(self.likelihood, self.moments, self.solution, self.variance)

@@ -21,6 +21,7 @@ ENTRY = 4
 
 _BLOCK = 64 * TILE  # terms whose derivatives and covariates stay in the cache together
 _SAMPLE = 1000
+_RUN = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +82,7 @@ class FullLikelihood:
         family = self.family.with_shape(theta[-1])
         functions = {EXACT: family.density, RIGHT: family.upper, LEFT: family.lower, ENTRY: family.upper}
         for kind, span in self.spans.items():
-            for begin in range(span.start - span.start % _BLOCK, span.stop, _BLOCK):  # whole blocks stay aligned
-                block = slice(max(begin, span.start), min(begin + _BLOCK, span.stop))
+            for block in _blocks(span):
                 z = self.standardized(theta, block, self.y)
                 if kind == INTERVAL and self.upper is not None:
                     table = interval_table(family, z, self.standardized(theta, block, self.upper))
@@ -121,8 +121,9 @@ class FullLikelihood:
         return replace(self, x=self.x[:count], centres=self.centres[:count], reach=self.reach[:count])
 
     def thinned(self, step: int) -> "FullLikelihood":
-        """The likelihood of every `step`-th row, but for a constant."""
-        kept = np.flatnonzero(self.rows // step * step == self.rows)
+        """The likelihood of every `step`-th run of rows, but for a constant. Runs are quicker to read than rows."""
+        kept = np.flatnonzero(np.tile(np.arange(step * _RUN) < _RUN, self.n // (step * _RUN) + 1).take(self.rows))
+        rows, n = self.rows[kept], int(kept.searchsorted(self.n))
         spans = {kind: slice(*kept.searchsorted([s.start, s.stop]).tolist()) for kind, s in self.spans.items()}
         x = empty_lines(len(self.x), len(kept))
         self.x.take(np.resize(kept, x.shape[1]), 1, x, "clip")
@@ -130,30 +131,46 @@ class FullLikelihood:
         return replace(
             self,
             spans={kind: span for kind, span in spans.items() if span.start < span.stop},
-            rows=self.rows[kept] // step,
+            rows=rows - rows // (step * _RUN) * (step - 1) * _RUN,
             x=x,
             y=self.y[kept],
             upper=upper,
             weights=weights,
-            n=-(-self.n // step),
+            n=n,
             weight=self.weight / step,
         )
 
+    def squares(self, beta: Floats, span: slice) -> Floats:
+        """Σ w v vᵀ over some terms, where v is x and then the residual. An interval stands at its middle."""
+        p, y = len(self.centres), self.y if self.upper is None else (self.y + self.upper) / 2
+        products, squares = Products(p, 1), np.zeros((p + 1, p + 1))
+        for block in _blocks(span):
+            residual = self.standardized(np.append(beta, 0), block, y)
+            weights = np.ones((2, len(residual))) if self.weights is None else np.tile(self.weights[block], (2, 1))
+            weights[1] *= residual
+            add_products(self.x, block.start, len(residual), weights, products.parts)
+            squares[p, p] += (weights[1] * residual).sum()
+        squares[:, :p] = products.sums()
+        squares[:p, p] = squares[p, :p]
+        return squares
+
     def least_squares(self, intercept: bool) -> tuple[Floats, float, Bools]:
         """A start that ignores censoring: coefficients, the residuals' spread, and which columns are not aliased."""
-        p, n = len(self.centres), self.n
-        y = self.y if self.upper is None else (self.y + self.upper) / 2
-        weights, products = np.ones(n) if self.weights is None else self.weights[:n], Products(p, 1)
-        with np.errstate(all="ignore"):
-            add_products(self.x, 0, n, np.array([weights, weights * y[:n]]), products.parts)
-        square, cross = (sums := products.sums())[:p], sums[p]
-        if not np.isfinite(square).all():
-            raise InputError("The likelihood overflows. Rescale the covariates or the weights.")
+        p, exits = len(self.centres), slice(0, self.n)
         free, first, beta = np.zeros(p, bool), int(not intercept), np.zeros(p)
-        free[first:] = independent_columns(square[first:, first:])
-        beta[free] = inverse(square[np.ix_(free, free)]) @ cross[free]
-        residuals = self.standardized(np.append(beta, 0), slice(0, n), y)
-        return beta, float(np.sqrt((weights * residuals**2).sum() / square[0, 0])), free
+        with np.errstate(all="ignore"):
+            squares = self.squares(beta, exits)
+        if not np.isfinite(squares).all():
+            raise InputError("The likelihood overflows. Rescale the covariates or the weights.")
+        free[first:] = independent_columns(squares[first:p, first:p])
+        beta[free] = inverse(squares[:p, :p][np.ix_(free, free)]) @ squares[p, :p][free]
+        return beta, float(np.sqrt(self.squares(beta, exits)[p, p] / squares[0, 0])), free
+
+
+def _blocks(span: slice) -> Iterator[slice]:
+    """All but the first start on a cache line."""
+    for begin in range(span.start - span.start % _BLOCK, span.stop, _BLOCK):
+        yield slice(max(begin, span.start), min(begin + _BLOCK, span.stop))
 
 
 def likelihood_of(
@@ -173,10 +190,9 @@ def likelihood_of(
         sample = lines[rows[next(iter(spans.values()))][:_SAMPLE]]
         centres[1:] = sample[:, 0] + (sample - sample[:, :1]).mean(axis=1)  # so that a constant column becomes 0
     x[0], x[:, len(rows) :], reach[0] = 1, 0, 1
-    for part, block in lines:
+    for part, column, block in lines.blocks(by_term=True):
         for span in spans.values():
-            low, high = span.start + rows[span].searchsorted([part.start, part.stop])
-            _gather(block, part.start, rows, low, high, centres, x, reach.view(np.int64))
+            _gather(block, part.start, column + 1, rows, span.start, span.stop, centres, x, reach.view(np.int64))
 
     y, upper = outcome.time.take(rows), None
     if outcome.start is not None:
@@ -195,18 +211,21 @@ def likelihood_of(
 
 @kernel
 def _gather(
-    block: Floats, first: int, rows: Ints, low: int, high: int, centres: Floats, x: Floats, reach: Ints
+    block: Floats, first: int, column: int, rows: Ints, begin: int, end: int, centres: Floats, x: Floats, reach: Ints
 ) -> None:
-    """Centre the terms from `low` to `high`, out of a block that starts at the row `first`.
+    """Centre those of some terms whose rows are in a block, which starts at the row `first` and at `column`.
 
     Positive doubles are ordered as their bits are, and a maximum of integers is vectorized.
     """
-    for begin in range(low, high, TILE):
-        size, start = min(TILE, high - begin), np.uint32(begin)
-        for j in range(1, len(x)):
+    low = begin + np.searchsorted(rows[begin:end], first)
+    high = begin + np.searchsorted(rows[begin:end], first + block.shape[1])
+    for tile in range(low, high, TILE):
+        size, start = min(TILE, high - tile), np.uint32(tile)
+        for k in range(len(block)):
+            j = np.uint32(column + k)
             most, centre = reach[j], centres[j]
             for i in range(size):
-                x[j, start + i] = value = block[j - 1, np.uint32(rows[start + i] - first)] - centre
+                x[j, start + i] = value = block[k, np.uint32(rows[start + i] - first)] - centre
                 most = max(most, np.float64(abs(value)).view(np.int64))
             reach[j] = most
 

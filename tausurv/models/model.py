@@ -55,7 +55,7 @@ def prediction_frame(rows: Rows, key: dict[str, Any], **columns: Floats) -> pd.D
     `row` is the position in the user's data, from 0. A row with a missing covariate gets missing predictions.
     """
     width = len(next(iter(key.values()))) if key else 1
-    frame = {"row": np.arange(rows.n_given).repeat(width)} | {k: np.tile(v, rows.n_given) for k, v in key.items()}
+    frame = {"row": np.arange(rows.n_given * width) // width} | {k: np.tile(v, rows.n_given) for k, v in key.items()}
     for name, values in columns.items():
         full = values
         if rows.n < rows.n_given:

@@ -92,12 +92,14 @@ def maximize(
     *,
     gradient_rule: bool = False,
     terrain: Terrain | None = None,
+    rough: bool = False,
 ) -> Solution:
     """Climb by Newton steps, halving any step that does not raise the likelihood.
 
     `weight` is the total weight of the events. With the information at the start it gives each parameter a natural
     unit, so that convergence does not depend on the covariates' units. Iteration goes on to full precision,
-    unless SAS's `gradient_rule` stops it once gᵀH⁻¹g falls below 1e-8 of the log-likelihood.
+    unless SAS's `gradient_rule` stops it once gᵀH⁻¹g falls below 1e-8 of the log-likelihood. A `rough` search,
+    for a start, stops as soon as no parameter can be running away.
 
     A likelihood that is not concave comes with its `terrain`. Where its information is indefinite the step uses the
     absolute eigenvalues, and so still goes uphill. Such a point never counts as a maximum.
@@ -129,11 +131,13 @@ def maximize(
             converged = True
             break
         # Near a maximum the gain falls quadratically. If it is tiny and falls slowly, there is only noise or a runaway.
-        if (length := np.abs(step * unit).max(initial=0)) < _SETTLED or last_gain / 100 < gain < _FLAT:
+        if (length := np.abs(step * unit).max(initial=0)) < (
+            _RUNAWAY if rough else _SETTLED
+        ) or last_gain / 100 < gain < _FLAT:
             converged = definite
             break
         move = step if terrain is None else step * min(1, (_LONGEST + iterations) / length)
-        if terrain is not None and terrain.bend and np.sqrt(_SETTLED) < length < 1:
+        if terrain is not None and terrain.bend and _bend_pays(length):
             move = move + _modest(variance @ terrain.bend(estimate, move), unit, length)
         if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, move)) is None:
             break
@@ -146,8 +150,13 @@ def maximize(
     if gradient_rule and solution.infinite.any():  # an early stop can leave a long step towards a finite maximum
         runs_on = maximize(evaluate, start, weight, mean_weight, terrain=terrain).infinite
         return replace(solution, noticeable=np.where(runs_on, noticeable, np.inf))
-    polish = converged and not solution.infinite.any() and not gradient_rule
+    polish = converged and not solution.infinite.any() and not gradient_rule and not rough
     return replace(solution, estimate=estimate + step) if polish else solution
+
+
+def _bend_pays(length: float) -> bool:
+    """The error is about squared by each step, and a bend divides it by 30 or so. That may save the last iteration."""
+    return 1e-2 < length < 1 or np.sqrt(_SETTLED) < length < np.sqrt(100 * _SETTLED)
 
 
 def _modest(correction: Floats, unit: Floats, length: float) -> Floats | float:

@@ -7,6 +7,7 @@ import numpy as np
 from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import Products, add_row_products
+from tausurv.models.by_row import row_products
 from tausurv.models.newton import Point, Solution, maximize
 from tausurv.models.sandwich import add_rows
 from tausurv.models.sweep import FRESH, MARKED, Sweep
@@ -105,7 +106,7 @@ class PartialLikelihood:
 
     def _risk(self, beta: Floats, event_weight: Floats | None, risk: Floats) -> float:
         """Fill in each row's weight × exp(η), and return the events' weighted sum of η."""
-        linear = _linear(self.x, beta, self.offset, self.sets.status, event_weight, risk)
+        linear = _sum_over_events(row_products(self.x, beta, self.offset, out=risk), self.sets.status, event_weight)
         np.exp(risk, out=risk)
         if self.sets.weight is not None:
             risk *= self.sets.weight
@@ -169,27 +170,11 @@ def _centre(x: Floats, status: Ints, rows: Ints, centres: Floats) -> None:
 
 
 @kernel
-def _linear(x: Floats, beta: Floats, offset: Floats | None, status: Ints, weight: Floats | None, eta: Floats) -> float:
+def _sum_over_events(values: Floats, status: Ints, weight: Floats | None) -> float:
     total = 0.0
-    for i in range(len(x)):
-        value = 0.0 if offset is None else offset[i]
-        for k in range(len(beta)):
-            value += x[i, k] * beta[k]
-        eta[i] = value
-        total += value * status[i] * (1.0 if weight is None else weight[i])
+    for i in range(len(values)):
+        total += values[i] * (status[i] * (1.0 if weight is None else weight[i]))
     return total
-
-
-def linear_predictor(likelihood: PartialLikelihood, beta: Floats) -> Floats:
-    """η in the risk sets' order."""
-    return row_products(likelihood.x, beta, likelihood.offset)
-
-
-def row_products(x: Floats, beta: Floats, offset: Floats | None) -> Floats:
-    """xβ + offset. Equal rows get equal bits, which BLAS does not promise and ranking needs."""
-    eta = np.empty(len(x))
-    _linear(x, beta, offset, np.zeros(len(x), np.int8), None, eta)
-    return eta
 
 
 @kernel

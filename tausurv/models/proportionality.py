@@ -9,8 +9,9 @@ import pandas as pd
 
 from tausurv import plots
 from tausurv.core import options
-from tausurv.core.arrays import Bools, Floats
+from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError
+from tausurv.core.kernels import kernel
 from tausurv.core.linalg import independent_columns, inverse, quadratic_form
 from tausurv.core.result import Result
 from tausurv.curves.curve import labels
@@ -19,6 +20,7 @@ from tausurv.models.chi_square import chi_square_table
 from tausurv.models.cox_fit import CoxFit
 from tausurv.models.cox_residuals import schoenfeld
 from tausurv.risksets import RiskSets, count, risk_sets
+from tausurv.risksets.ordering import partition
 
 TRANSFORMS = ("km", "rank", "identity", "log")
 
@@ -47,17 +49,18 @@ class PhTest(Result):
         fit, sets, terms = self.fit, self.fit.likelihood.sets, tuple(self.fit.term_columns)
         events, values = schoenfeld(fit)
         loading, level, varies, variance = self._scaling
-        values, stratum = values @ loading, sets.stratum[events]
         patterns, pattern = np.unique(varies, axis=0, return_inverse=True)
-        scaled = np.full_like(values, np.nan)
-        for k, kept in enumerate(patterns):
-            cells = np.ix_(pattern.ravel()[stratum] == k, kept)
-            scaled[cells] = values[cells] @ _general_inverse(variance[np.ix_(kept, kept)]) + level[kept]
+        order, bounds = partition(pattern.ravel()[sets.stratum[events]], len(patterns))
+        scaled = np.empty((len(terms), len(events)))
+        for kept, begin, end in zip(patterns, bounds, bounds[1:], strict=False):
+            own, scaling = order[begin:end] if len(patterns) > 1 else slice(None), np.zeros(loading.T.shape)
+            scaling[kept] = _general_inverse(variance[np.ix_(kept, kept)]) @ loading.T[kept]
+            scaled[:, own] = scaling @ values[own].T + np.where(kept, level, np.nan)[:, None]
         slot = sets.exit[events]
         keys = {"row": fit.position[sets.order[events]], "time": sets.time[slot], "transformed": self.transformed[slot]}
         frame = {"term": labels(np.arange(len(terms)).repeat(len(events)), terms)}
         frame |= {name: np.tile(column, len(terms)) for name, column in keys.items()}
-        return pd.DataFrame(frame | {"residual": scaled.T.ravel()})
+        return pd.DataFrame(frame | {"residual": scaled.ravel()}, copy=False)
 
     @property
     def residual_variance(self) -> "pd.Series[float]":
@@ -79,7 +82,8 @@ class PhTest(Result):
         fit, sets, x = self.fit, self.fit.likelihood.sets, self.fit.likelihood.x
         beta, first, terms = fit.solution.estimate, sets.first[sets.bounds[:-1]], list(fit.term_columns.values())
         events = np.add.reduceat(sets.status, first, dtype=float)
-        moves = np.maximum.reduceat(x, first) > np.minimum.reduceat(x, first)
+        moves = np.zeros((len(first), len(beta)), np.bool_)
+        _moves(x, sets.first[sets.bounds], moves)
         varies = np.column_stack([moves[:, columns].any(axis=1) & (events > 0) for columns in terms])
         loading, level = np.zeros((len(beta), len(terms))), np.ones(len(terms))
         for k, columns in enumerate(terms):
@@ -146,6 +150,17 @@ def ph_test(fit: CoxFit, transform: str) -> PhTest:
         information=plain.information,
         statistics=np.array(statistics),
     )
+
+
+@kernel
+def _moves(x: Floats, rows: Ints, moves: Bools) -> None:
+    """Whether each column varies in each stratum. The first rows usually settle it."""
+    for stratum in range(len(moves)):
+        for k in range(x.shape[1]):
+            for i in range(rows[stratum] + 1, rows[stratum + 1]):
+                if x[i, k] != x[i - 1, k]:
+                    moves[stratum, k] = True
+                    break
 
 
 def _general_inverse(variance: Floats) -> Floats:

@@ -10,8 +10,10 @@ from tausurv import plots
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
 from tausurv.data.frame import MATRIX
+from tausurv.data.recipe import Rows
+from tausurv.models.by_row import row_products, row_variances
 from tausurv.models.chi_square import chi_square_table, wald
-from tausurv.models.model import Model
+from tausurv.models.model import Model, prediction_frame
 from tausurv.models.newton import Solution
 
 
@@ -90,6 +92,15 @@ class Regression(Model):
     def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
         """A forest plot of the ratios. `look` goes to `plots.forest`, which also takes several models."""
         return plots.forest(self, ax, **look)
+
+    def _linear_frame(self, rows: Rows, x: Floats, centre: Floats | None) -> pd.DataFrame:
+        """(x − centre) β + offset for each row, with its interval."""
+        estimate = row_products(x, self.solution.estimate, rows.offset, centre)
+        std_err = np.sqrt(np.maximum(row_variances(x, self.covariance, centre), 0))
+        width = critical_value(self.conf_level) * std_err
+        return prediction_frame(
+            rows, {}, estimate=estimate, std_err=std_err, lower=estimate - width, upper=estimate + width
+        )
 
     @property
     def _term_labels(self) -> list[str]:

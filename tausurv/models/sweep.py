@@ -47,8 +47,9 @@ class Sweep:
         row, sign, flags = np.empty(size, np.uint32), np.ones(size, np.int8), np.zeros(size, np.int8)
         slot, d = np.empty(events + 1, np.uint32), np.empty(events + 1)
         pairs, tied = np.empty((2, events // 2), np.uint32)
+        entrants, entered = sets.entering or (none, none)
         rows = (sets.status, np.empty(0) if sets.weight is None else sets.weight, sets.first, sets.bounds)
-        s, t, k = _list_steps(*rows, *(sets.entering or (none, none)), efron, row, sign, flags, slot, d, pairs, tied)
+        s, t, k = _list_steps(*rows, entrants, entered, efron, row, sign, flags, slot, d, pairs, tied)
         return cls(row[:s], sign[:s], flags[:s], slot[:t], d[:t], pairs[:k], tied[:k], delayed)
 
     def totals(self, risk: Floats) -> Floats:

@@ -57,7 +57,7 @@ def test_predictions_agree_with_each_other(lung, dist):
     assert "time_ratio" in repr(fit)
 
 
-@pytest.mark.parametrize("dist", ["weibull", "gengamma"])
+@pytest.mark.parametrize("dist", ["weibull", "lognormal", "gengamma"])
 def test_large_data_reaches_the_same_maximum_from_a_part_of_its_rows(dist, monkeypatch):
     rng, n = np.random.default_rng(2), 31_000
     x = rng.normal(size=(n, 2))
@@ -68,6 +68,18 @@ def test_large_data_reaches_the_same_maximum_from_a_part_of_its_rows(dist, monke
     plain = ts.aft(surv, x, dist=dist, weights=weights)
     np.testing.assert_allclose(fit.table.iloc[:, 1:3], plain.table.iloc[:, 1:3], rtol=1e-9)
     assert fit.solution.start.loglik != plain.solution.start.loglik
+    assert fit.loglik == pytest.approx(plain.loglik, rel=1e-13)
+    np.testing.assert_allclose(fit.covariance, plain.covariance, rtol=1e-9, atol=1e-16)
+
+
+def test_a_row_that_overflows_at_the_maximum_of_a_part_does_not_stop_the_fit():
+    rng, n = np.random.default_rng(3), 31_000
+    x = rng.normal(size=n)
+    time = rng.weibull(3, n) * np.exp(x)
+    x[20] = -999  # a code for a missing value, in a row that the part lacks
+    fit = ts.aft(ts.Surv(time, np.ones(n)), x)
+    assert fit.converged
+    np.testing.assert_allclose(fit.likelihood(fit.centred.estimate).score, 0, atol=1e-5)
 
 
 def test_every_spelling_of_censoring_gives_one_fit(lung):
