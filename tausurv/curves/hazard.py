@@ -200,9 +200,9 @@ def _smooth(
         # The kernel lives on [−1, q], where q is the distance to the nearer end in bandwidths. It has mass 1 and mean 0
         # for every q, and q = 1 gives Epanechnikov's. At the right end it is mirrored.
         low, high, q, side = at - bandwidth, at + bandwidth, 1.0, 1.0
-        if left and low < begin:
+        if left and at < begin + bandwidth:  # not low < begin: where both ends are in reach, R rounds this way
             low, q = begin, (at - begin) / bandwidth
-        elif right and high > end:
+        elif right and at > end - bandwidth:
             high, q, side = end, (end - at) / bandwidth, -1.0
         slope, level = 1 - 2 * q, (3 * q * q - 2 * q + 1) / 2
         total = squares = heaviest = 0.0

@@ -57,6 +57,8 @@ class Score(Result):
     conf_level: float
     is_share: ClassVar[bool] = False
     """Whether the score is on a scale of 1, however small it is."""
+    resolution: ClassVar[float] = 1e-13
+    """A difference below this share of the score is none. Two models that rank alike differ only by rounding."""
 
     @property
     def std_err(self) -> float:
@@ -67,7 +69,7 @@ class Score(Result):
         if type(other) is not type(self):
             raise InputError(f"The difference needs another {type(self).__name__}, not {type(other).__name__}.")
         estimate, std_err = self.estimate - other.estimate, self.influence.minus(other.influence).std_err()
-        noise = 1e-13 * (abs(other.estimate) + self.is_share)  # two models that rank alike differ only by rounding
+        noise = self.resolution * (abs(other.estimate) + self.is_share)
         estimate, std_err = (0.0 if abs(value) < noise else value for value in (estimate, std_err))
         width, statistic = critical_value(self.conf_level) * std_err, estimate / std_err if std_err else np.nan
         row = {"estimate": estimate, "std_err": std_err, "statistic": statistic}

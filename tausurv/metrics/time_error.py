@@ -24,6 +24,7 @@ class TimeError(Score):
 
     rmse: float
     horizon: float
+    resolution = NEAR_TIE  # predictions that are nearly tied are the same time
 
     @property
     def mae(self) -> float:
