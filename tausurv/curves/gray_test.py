@@ -59,7 +59,9 @@ def gray_test(response: str | Surv, data: Any = None, *, strata: Any = None, rho
         raise InputError("Every row is censored, so there is no incidence to compare.")
 
     sets, size = risk_sets(frame.outcome, frame.strata), len(groups.levels)
-    group, statistic = groups.values.astype(np.int8).take(sets.order), np.full(len(causes), np.nan)
+    # The last group's score is left out. If that group were small, the others' would be nearly collinear.
+    by_size = np.bincount(groups.values).argsort().argsort().astype(np.int8)
+    group, statistic = by_size.take(groups.values).take(sets.order), np.full(len(causes), np.nan)
     for k in range(len(causes)):
         score, vcov = np.zeros(size - 1), np.zeros((size - 1, size - 1))
         _scores(sets.status, group, sets.first, sets.bounds, k + 1, rho, score, vcov)

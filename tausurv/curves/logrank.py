@@ -99,7 +99,9 @@ def logrank(
     size, observed, expected, vcov = np.zeros(k, np.int64), np.zeros(k), np.zeros(k), np.zeros((k, k))
     group = groups.values.astype(np.int16).take(sets.order)
     _compare(sets.status, group, sets.first, sets.bounds, weight, size, observed, expected, vcov)
-    statistic, df = quadratic_form(observed - expected, vcov)
+    # The scores sum to 0, so the last is left out. If that were a small group's, the others would be nearly collinear.
+    rising = vcov.diagonal().argsort()
+    statistic, df = quadratic_form((observed - expected)[rising], vcov[rising][:, rising])
     if df < np.count_nonzero(expected) - 1:
         raise InputError(
             "Some groups cannot be compared with the others: no event in one stratum finds both at risk and leaves "
@@ -154,13 +156,13 @@ def _compare(
     # the pairs of their rows. So each row meets the groups once as it leaves, and the cost is n·k, not n·k².
     k = len(size)
     # Observed − expected cancels to about √n of n, so both sums carry their rounding error.
-    n_risk, errors = np.zeros(k), np.zeros((2, k))
+    n_risk, events, errors = np.zeros(k, np.int64), np.zeros(k, np.int64), np.zeros((2, k))
     for stratum in range(len(bounds) - 1):
         end, hazard, hazard_error, spread = first[bounds[stratum + 1]], 0.0, 0.0, 0.0
         for a in group[first[bounds[stratum]] : end]:
-            n_risk[np.uint64(a)] += 1.0
+            n_risk[np.uint64(a)] += 1
         for a in range(k):
-            size[a] += int(n_risk[a])
+            size[a] += n_risk[a]
         for j in range(bounds[stratum], bounds[stratum + 1]):
             rows = range(np.uint64(first[np.uint64(j)]), np.uint64(first[np.uint64(j + 1)]))
             w, d, n = 1.0 if weight is None else weight[j], 0, end - first[np.uint64(j)]
@@ -172,16 +174,20 @@ def _compare(
             for i in rows:
                 own = np.uint64(group[i])
                 if weight is None:
-                    observed[own] += status[i]
+                    events[own] += status[i]
                 else:
                     observed[own], errors[0, own] = add_exactly(observed[own], errors[0, own], w * status[i])
                 expected[own], errors[1, own] = add_exactly(expected[own], errors[1, own], hazard + hazard_error)
-                for b in range(k):
-                    vcov[own, b] -= spread * n_risk[b]
-                n_risk[own] -= 1.0
+                if k == 2:  # the loop would cost more than its work
+                    vcov[own, own ^ np.uint64(1)] -= spread * n_risk[own ^ np.uint64(1)]
+                else:
+                    for b in range(k):
+                        vcov[own, b] -= spread * n_risk[b]
+                n_risk[own] -= 1
     # Each row sums to zero, which gives the diagonal without cancellation.
     for a in range(k):
-        observed[a], expected[a], vcov[a, a] = observed[a] + errors[0, a], expected[a] + errors[1, a], 0.0
+        observed[a] += errors[0, a] + events[a]
+        expected[a], vcov[a, a] = expected[a] + errors[1, a], 0.0
         for b in range(a):
             vcov[b, a] = vcov[a, b] = vcov[a, b] + vcov[b, a]
             vcov[a, a] -= vcov[a, b]
