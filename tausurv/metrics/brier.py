@@ -15,15 +15,12 @@ from tausurv.core.kernels import kernel
 from tausurv.curves.kaplan_meier import product_limit
 from tausurv.curves.life_table import ratio
 from tausurv.metrics.scoring import Influence, Score, refuse_intervals, to_score, uncensored
-from tausurv.models.averaging import some_rows
 from tausurv.models.model import Model
 from tausurv.risksets import Counts
 
 MAX_CELLS = 10**10
 _ALL_TIMES = 500
 _GRID = 100
-_BLOCK_CELLS = 2**17
-_FEWEST_ROWS = 64
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -71,11 +68,11 @@ def brier(fit: Model, times: Any = None, *, newdata: Any = None, conf_level: flo
     """
     critical_value(conf_level)
     scored = to_score(fit, newdata, "The Brier score")
-    refuse_intervals(scored.outcome, "The Brier score")
-    rows, (sets, counts) = scored.rows, scored.pooled
+    sets, counts = scored.pooled
+    refuse_intervals(sets, "The Brier score")
     times = _default_times(counts) if times is None else np.unique(options.vector("times", times, 0))
-    if rows.n * len(times) > MAX_CELLS:
-        raise InputError(f"{rows.n:,} rows at {len(times):,} times pass the limit of {MAX_CELLS:,}. Give fewer times.")
+    if (n := len(sets.order)) * len(times) > MAX_CELLS:
+        raise InputError(f"{n:,} rows at {len(times):,} times pass the limit of {MAX_CELLS:,}. Give fewer times.")
 
     passed, followed = np.searchsorted(counts.time, times, "right"), np.append(1.0, uncensored(counts))
     # As in R, a censoring takes effect half the smallest gap between times after it, and so after any tied event.
@@ -89,20 +86,16 @@ def brier(fit: Model, times: Any = None, *, newdata: Any = None, conf_level: flo
     # A row is followed at the times before its `turn`. From there on it has failed, or its state is unknown.
     event, inverse, share = sets.status > 0, ratio(1.0, followed), _trapezoid(times)
     turn = np.where(event, _first_past(passed, sets.exit), _first_past(lapsed, sets.exit))
-    weight, after = np.ones(rows.n) if sets.weight is None else sets.weight, event * inverse[sets.exit]
-    before, sums, influence = inverse[lapsed], np.zeros(len(times)), np.empty(rows.n)
-    own_turn, own_weight, own_failed = sets.unsort(turn), sets.unsort(weight), sets.unsort(weight * after)
-    for begin in range(0, rows.n, step := max(_FEWEST_ROWS, _BLOCK_CELLS // len(times))):
-        part = slice(begin, begin + step)
-        errors = np.negative(hazard := fit.cumulative_hazard(some_rows(rows, part), times), out=hazard)
-        errors = np.ascontiguousarray(np.exp(np.minimum(errors, 0, out=errors), out=errors))
-        _square(errors, own_turn[part], own_weight[part], own_failed[part], before, sums)
-        influence[part] = np.einsum("ik,k->i", errors, share / total)
+    weight, after = np.ones(n) if sets.weight is None else sets.weight, event * inverse[sets.exit]
+    before, sums, influence, each = inverse[lapsed], np.zeros(len(times)), np.empty(n), share / total
+    for rows, errors in scored.survival(times):
+        _square(errors, turn[rows], weight[rows], after[rows], before, sums)
+        influence[rows] = np.einsum("ik,k->i", errors, each)
     score = sums / total
     # Each row's influence is its share of the errors, less its share of their mean.
     due = share * score / total
     until, since = np.append(0, np.cumsum(due * before)), np.append(np.cumsum(due[::-1])[::-1], 0)
-    influence = influence[sets.order] - weight * (until[turn] + after * since[turn])
+    influence -= weight * (until[turn] + after * since[turn])
     pooled = np.append(1.0, product_limit(counts)[0])[passed]
     return Brier(
         **scored.about,
@@ -143,10 +136,10 @@ def _trapezoid(times: Floats) -> Floats:
 
 
 @kernel
-def _square(values: Floats, turn: Ints, weight: Floats, failed: Floats, before: Floats, sums: Floats) -> None:
+def _square(values: Floats, turn: Ints, weight: Floats, after: Floats, before: Floats, sums: Floats) -> None:
     """Turn survival into weighted squared errors, in place, and add them up by time."""
     for i in range(len(values)):
-        line, first, followed, over = values[i], turn[i], weight[i], failed[i]
+        line, first, followed, over = values[i], turn[i], weight[i], weight[i] * after[i]
         for k in range(len(sums)):
             s = line[k]
             line[k] = followed * before[k] * (1 - s) * (1 - s) if k < first else over * s * s

@@ -13,7 +13,8 @@ def over_all_pairs(ranking: Ranking, score: Floats) -> float:
     sets = ranking.sets
     if sets.start is not None:
         return np.nan
-    gain, pairs = _pair_sums(score, np.ones(len(score)) if sets.weight is None else sets.weight, sets.stratum)
+    weight = np.ones(len(score)) if sets.weight is None else sets.weight
+    gain, pairs = _pair_sums(score, weight, sets.first[sets.bounds])
     return gain / pairs
 
 
@@ -33,11 +34,11 @@ def after_last_event(ranking: Ranking, score: Floats, *, weighted: bool) -> tupl
         weight = weight / np.concatenate([observed(*part)[:, 0] for part in parts])
     elif weighted and not callable(observed):
         weight = weight / observed[last]
-    gain, pairs = _pair_sums(score[rows], weight, sets.stratum[rows])
+    gain, pairs = _pair_sums(score[rows], weight, np.searchsorted(rows, sets.first[sets.bounds]))
     return gain / 2, pairs / 2, len(rows)
 
 
-def _pair_sums(score: Floats, weight: Floats, stratum: Ints) -> tuple[float, float]:
+def _pair_sums(score: Floats, weight: Floats, bounds: Ints) -> tuple[float, float]:
     """Σ wᵢwₖ tanh(|ηᵢ − ηₖ| / 2) and Σ wᵢwₖ over the pairs within strata, in linear time after a sort.
 
     With x = exp(−|ηᵢ − ηₖ|), tanh is 2 / (1 + x) − 1, and the sum of a power of x over pairs is a running sum. The
@@ -50,8 +51,8 @@ def _pair_sums(score: Floats, weight: Floats, stratum: Ints) -> tuple[float, flo
     for k in range(terms):
         tail = step - tail
         series[k], step = tail / size, step * (k + terms) * (k - terms) / ((k + 0.5) * (k + 1))
-    ordered, order = by_score(score, stratum if stratum[0] < stratum[-1] else None)
-    return _sum_powers(ordered, weight[order], np.searchsorted(stratum, np.arange(stratum[-1] + 2)), series)
+    ordered, order = by_score(score, bounds)
+    return _sum_powers(ordered, weight.take(order), bounds, series)
 
 
 @kernel

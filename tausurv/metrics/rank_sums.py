@@ -13,7 +13,8 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.core.progress import track
-from tausurv.metrics.pairs import by_score, count_pairs
+from tausurv.metrics.pairs import count_pairs
+from tausurv.metrics.rank_moments import rank_moments
 from tausurv.risksets import Counts, RiskSets
 
 OverTime = Callable[[Ints, Floats], Floats]
@@ -72,14 +73,7 @@ def expected_moments(ranking: Ranking, intensity: Floats | OverTime) -> Moments:
     score, observed = ranking.score, ranking.observed
     if callable(score) or callable(observed) or callable(intensity):
         return _visit_all(ranking, intensity).expected
-    sets, n = ranking.sets, len(score)
-    rows = sets.first[sets.bounds]
-    ordered, order = by_score(score, sets.stratum if len(rows) > 2 else None)
-    leaf, sizes = np.empty(n, np.int64), np.empty(len(rows) - 1, np.int64)
-    _leaves(ordered, order, rows, leaf, sizes)
-    weight, sums = np.ones(n) if sets.weight is None else sets.weight, np.zeros((3, len(sets.time)))
-    _sweep(weight, intensity, leaf, sizes, sets.first, sets.bounds, sets.entering, np.empty((2 * sizes.max(), 4)), sums)
-    (scale, b), (total, first, second) = _scales(ranking, observed), sums
+    (scale, b), (total, first, second) = _scales(ranking, observed), rank_moments(ranking.sets, score, intensity)
     return np.array([scale * first, b * total, scale**2 * second, scale * b * first, b * b * total, total])
 
 
@@ -100,61 +94,6 @@ def _from_pairs(ranking: Ranking, score: Floats, observed: Floats) -> RankSums:
         pairs.comparable[:] -= partners * scale[sets.exit] / 2
     happened = np.array([scale * lead / 2, b * counts.n_event])
     return RankSums(happened, np.array([pairs.balance, pairs.comparable]), np.empty(0))
-
-
-@kernel
-def _leaves(ordered: Floats, order: Ints, rows: Ints, leaf: Ints, sizes: Ints) -> None:
-    """Number each stratum's distinct scores from 0, and find a power of two that holds them."""
-    for stratum in range(len(sizes)):
-        current, last, size = -1, np.nan, 1
-        for i in range(rows[stratum], rows[stratum + 1]):
-            current, last = current + int(ordered[i] != last), ordered[i]
-            leaf[order[i]] = current
-        while size <= current:
-            size *= 2
-        sizes[stratum] = size
-
-
-@kernel
-def _set_leaf(tree: Floats, leaf: int, weight: float, intensity: float) -> None:
-    """A node holds its rows' weight, and Σe, Σce and Σc²e of their intensities e, with c within it."""
-    node, one, total, first, second = np.uint64(leaf), np.uint64(1), weight * intensity, 0.0, 0.0
-    while True:
-        tree[node, 0], tree[node, 1], tree[node, 2], tree[node, 3] = weight, total, first, second
-        if node == one:
-            return
-        # Each of two siblings moves the other's c by half its weight: up if it ranks below.
-        other, side = node ^ one, np.float64(np.int64(node & one)) - 0.5
-        up, down = side * tree[other, 0], side * weight
-        own, theirs = first + up * total, tree[other, 2] - down * tree[other, 1]
-        second += up * (first + own) + (tree[other, 3] - down * (tree[other, 2] + theirs))
-        weight, total, first, node = weight + tree[other, 0], total + tree[other, 1], own + theirs, node >> one
-
-
-@kernel
-def _sweep(
-    weight: Floats,
-    intensity: Floats,
-    leaf: Ints,
-    sizes: Ints,
-    first: Ints,
-    bounds: Ints,
-    entering: tuple[Ints, Ints] | None,
-    tree: Floats,
-    sums: Floats,
-) -> None:
-    # Time runs backwards. Nodes are rebuilt from their children, so a row that leaves takes its rounding error along.
-    for stratum, size in enumerate(sizes):
-        for node in range(2 * size):
-            tree[node, 0] = tree[node, 1] = tree[node, 2] = tree[node, 3] = 0.0
-        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            for i in range(first[j], first[j + 1]):
-                _set_leaf(tree, size + leaf[i], tree[size + leaf[i], 0] + weight[i], intensity[i])
-            sums[0, j], sums[1, j], sums[2, j] = tree[1, 1], tree[1, 2], tree[1, 3]
-            if entering is not None:
-                for i in entering[0][entering[1][j] : entering[1][j + 1]]:
-                    left = tree[size + leaf[i], 0] - weight[i]
-                    _set_leaf(tree, size + leaf[i], left if left > 1e-13 * weight[i] else 0.0, intensity[i])
 
 
 def _visit_all(ranking: Ranking, intensity: Floats | OverTime) -> RankSums:

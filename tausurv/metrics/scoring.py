@@ -1,5 +1,6 @@
 """What the scores of a model share: the rows to score, their censoring weights, and paired differences."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,13 +11,18 @@ import pandas as pd
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value, normal_p_value
 from tausurv.core.errors import InputError
+from tausurv.core.kernels import kernel
 from tausurv.core.result import Result
 from tausurv.curves.life_table import ratio
 from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome
+from tausurv.models.averaging import some_rows
 from tausurv.models.cox import Cox
 from tausurv.models.model import Model
 from tausurv.risksets import Counts, RiskSets, count, risk_sets
+
+_BLOCK_CELLS = 2**16
+_FEWEST_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,10 +139,43 @@ class Scored:
             return self._own_cox.sorted_risk_score()
         return self.fit.risk_score(self.rows)[self.sets.order]
 
+    def survival(self, times: Floats) -> Iterator[tuple[Ints | slice, Floats]]:
+        """A block at a time: which of the `pooled` rows, and their survival in a line per row and a column per time."""
+        pooled, cox = self.pooled[0], self._own_cox
+        n, step = len(pooled.order), max(_FEWEST_ROWS, _BLOCK_CELLS // len(times))
+        # A Cox fit's own rows are read in its order, and any others in the data's.
+        place = None if cox and pooled is self.sets else pooled.unsort(np.arange(n))
+        place = place[self.sets.order] if cox and place is not None else place
+        for part in (slice(begin, begin + step) for begin in range(0, n, step)):
+            if cox is None:
+                logs = np.negative(hazard := self.fit.cumulative_hazard(some_rows(self.rows, part), times), out=hazard)
+                logs = np.ascontiguousarray(np.minimum(logs, 0, out=logs))
+            else:
+                logs = self._log_survival(cox, part, times)
+            yield part if place is None else place[part], np.exp(logs, out=logs)
+
+    def _log_survival(self, cox: Cox, part: slice, times: Floats) -> Floats:
+        """For sorted rows of the fit itself, whose covariates need not be read again."""
+        stratum, logs = self.sets.stratum[part], np.empty((len(risk := self.risk[part]), len(times)))
+        bounds = self.sets.bounds[stratum[0] : stratum[-1] + 2]
+        passed = replace(self.counts, bounds=bounds).upto(times)
+        with np.errstate(over="ignore"):
+            relative = np.minimum(np.exp(risk), np.finfo(float).max)
+        _scale(np.where(passed > bounds[:-1, None], -cox.baseline.cumulative[passed - 1], 0.0), stratum, relative, logs)
+        return logs
+
     @property
     def _own_cox(self) -> Cox | None:
         """A Cox fit that is scored in sample has sorted its rows already."""
         return self.fit if isinstance(self.fit, Cox) and self.newdata is None else None
+
+
+@kernel
+def _scale(lines: Floats, stratum: Ints, relative: Floats, products: Floats) -> None:
+    for i in range(len(products)):
+        line = np.uint64(stratum[i] - stratum[0])
+        for k in range(products.shape[1]):
+            products[i, k] = lines[line, k] * relative[i]
 
 
 def to_score(fit: Any, newdata: Any, score: str) -> Scored:
@@ -148,8 +187,8 @@ def to_score(fit: Any, newdata: Any, score: str) -> Scored:
     return newdata if isinstance(newdata, Scored) else Scored(fit, newdata)
 
 
-def refuse_intervals(outcome: Outcome, score: str) -> None:
-    if outcome.start is not None:
+def refuse_intervals(rows: Outcome | RiskSets, score: str) -> None:
+    if rows.start is not None:
         raise InputError(f"{score} needs one row per subject, followed from time 0, not (start, stop] rows.")
 
 

@@ -3,7 +3,10 @@
 An index is cast to unsigned in the hottest loops, which spares Numba's test for a negative one.
 """
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
@@ -12,6 +15,8 @@ from tausurv.data.columns import read_only
 # The square root of the machine epsilon, as in R's survival::aeqSurv.
 NEAR_TIE = 2.0**-26
 _LANES = 512
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
@@ -120,6 +125,15 @@ def partition(codes: Ints, count: int) -> tuple[Ints, Ints]:
     order, bounds = np.empty(len(codes), np.int64), np.zeros(count + 1, np.int64)
     _partition(np.asarray(codes, np.int64), order, bounds, np.empty(count, np.int64))
     return order, bounds
+
+
+def unsorted(values: NDArray[Scalar], order: Ints) -> NDArray[Scalar]:
+    """The inverse of `values[order]`."""
+    if values.ndim > 1:  # NumPy gathers lines several times faster than it scatters them
+        return values.take(unsorted(np.arange(len(order)), order), axis=0)
+    result = np.empty_like(values)
+    result[order] = values
+    return result
 
 
 def regroup(codes: Ints, count: int, ordered: Floats, order: Ints) -> tuple[Floats, Ints, Ints]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,7 @@ from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.data.columns import Factor, read_only
 from tausurv.data.surv import Outcome
-from tausurv.risksets.ordering import merge_near_ties, regroup, sort_with_order
-
-Scalar = TypeVar("Scalar", bound=np.generic)
+from tausurv.risksets.ordering import Scalar, merge_near_ties, regroup, sort_with_order, unsorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +64,7 @@ class RiskSets:
 
     def unsort(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """Values over sorted rows, back in the data's order."""
-        result = np.empty_like(values)
-        result[self.order] = values
-        return result
+        return unsorted(values, self.order)
 
 
 def risk_sets(

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import tausurv as ts
+from tausurv.metrics import pairs, rank_moments
 
 FORMULA = "Surv(time, status) ~ age + sex"
 
@@ -41,6 +42,24 @@ def test_pairs_are_those_of_a_double_loop():
     np.testing.assert_allclose(result.counts[:3], expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("delayed", [False, True])
+def test_trees_that_are_cut_into_subtrees_give_the_same(delayed, monkeypatch):
+    data, draw = simulated(1_500, 1), np.random.default_rng(1)
+    data = data.assign(x=data.x.round(2), start=data.time * draw.random(len(data)) * 0.9, w=draw.random(len(data)))
+    data["site"] = draw.choice(3, len(data), p=[0.7, 0.01, 0.29])
+    fit = ts.cox(f"Surv({'start, ' * delayed}time, status) ~ x + strata(site)", data, weights="w", robust=False)
+
+    def scores():
+        c, r_e = ts.concordance(fit), ts.explained_variation(fit, variance="model")
+        return np.hstack([c.pairs, c.std_err, r_e.estimate, r_e.influence.std_err(), r_e.cumulative()["std_err"]])
+
+    whole = scores()
+    for module in (pairs, rank_moments):
+        monkeypatch.setattr(module, "MAX_LEAVES", 32)
+        monkeypatch.setattr(module, "SUBTREE_DEPTH", 4)
+    np.testing.assert_allclose(scores(), whole, rtol=1e-12)
+
+
 def test_equal_rows_of_a_fit_tie_wherever_they_stand():
     data = simulated(1_003, 2).assign(**{f"z{k}": lambda d, k=k: np.floor(d.x + k / 7) * 0.1 for k in range(5)})
     for fit in (model("Surv(time, status) ~ z0 + z1 + z2 + z3 + z4", data) for model in (ts.cox, ts.aft)):
@@ -49,12 +68,14 @@ def test_equal_rows_of_a_fit_tie_wherever_they_stand():
         assert ts.concordance(fit).counts["tied_score"] == expected
 
 
-def test_the_brier_score_does_not_depend_on_the_blocks_of_rows():
+@pytest.mark.parametrize("right", ["x", "x + strata(site)"])
+@pytest.mark.parametrize("as_new", [False, True])
+def test_the_brier_score_does_not_depend_on_the_blocks_of_rows(right, as_new):
     data, times = simulated(3_000, 3, censor=False), np.linspace(0.1, 3, 100)
-    fit = ts.cox("Surv(time, status) ~ x", data)
+    fit = ts.cox(f"Surv(time, status) ~ {right}", data := data.assign(site=np.arange(len(data)) % 7))
     errors = (np.exp(-fit.cumulative_hazard(fit.rows(), times)) - (data.time.to_numpy()[:, None] > times)) ** 2
     by_row = (errors[:, 1:] + errors[:, :-1]).mean(axis=1) / 2
-    result = ts.brier(fit, times)
+    result = ts.brier(fit, times, newdata=data if as_new else None)
     np.testing.assert_allclose(result.table["estimate"], errors.mean(axis=0), rtol=1e-12)
     assert result.std_err == pytest.approx(by_row.std() / np.sqrt(len(data)), 1e-11)
 
