@@ -248,7 +248,8 @@ def _untie(
                 total, alike = total + w * timing, alike + w * (marks[k, 1] & _EVENT)
             total = right = 0.0
             for back in range(end - begin):
-                sign, w, timing = _read(marks, at := end - one - back, weight, factor)
+                at = end - one - back
+                sign, w, timing = _read(marks, at, weight, factor)
                 right, leaf = total if marks[at, 1] >> 2 != leaf else right, marks[at, 1] >> 2
                 balance[np.uint64(marks[at, 0])] += timing * right
                 if len(lead):
