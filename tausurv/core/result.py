@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tausurv.core.text import printable
+from tausurv.core.threads import hold_members
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -22,6 +23,9 @@ class Result:
     """What must hold for the estimate to mean what it says."""
     notes: tuple[str, ...] = ()
     """How the input was read: which status is the event, and which levels are the reference."""
+
+    def __init_subclass__(cls) -> None:
+        hold_members(cls)
 
     def __post_init__(self) -> None:
         for field in fields(self):
