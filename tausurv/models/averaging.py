@@ -45,10 +45,11 @@ def average_area(fit: Any, rows: Rows, shares: Floats, tau: float) -> float:
     nodes, weights = _condense((score - score[0]) / unit, shares, _CHEBYSHEV)
     stand_ins = some_rows(rows, np.zeros(len(nodes), np.intp))
     stand_ins = replace(stand_ins, offset=(0.0 if rows.offset is None else rows.offset[0]) - nodes * unit)
-    # The tanh-sinh rule, which does not mind a hazard that is infinite at 0.
-    steps = np.arange(-200, 201) / 64
+    # The tanh-sinh rule, which does not mind a hazard that is infinite at 0. A curve that falls fast needs finer steps.
+    fineness = int(np.clip(40 / unit, 64, 2**14))
+    steps = np.arange(-(25 * fineness // 8), 25 * fineness // 8 + 1) / fineness
     share = 1 / (1 + np.exp(-np.pi * np.sinh(steps)))
-    widths = tau * np.pi * np.cosh(steps) * share * share[::-1] / 64
+    widths = tau * np.pi * np.cosh(steps) * share * share[::-1] / fineness
     return float(average_survival(fit, stand_ins, weights, tau * share) @ widths)
 
 
