@@ -92,7 +92,7 @@ class Lines:
     def blocks(self, *, by_term: bool) -> Iterator[tuple[slice, int, Floats]]:
         """Blocks that fit in the cache, each with its rows and its first column. By term, a number needs no copy."""
         design, first = self.design, 0
-        parts = [((term,), design.assign.count(k)) for k, term in enumerate(design.terms)] if by_term else ()
+        parts = [(design.terms[k : k + 1], design.assign.count(k)) for k in range(len(design.terms) * by_term)]
         for terms, width in parts or [(design.terms, self.p)]:
             step = max(_BLOCK_CELLS // max(width, 1), 256)
             for begin in range(0, self.n if width else 0, step):

@@ -32,7 +32,8 @@ def residuals(fit: CoxFit, kind: str, weighted: bool | None) -> "pd.Series[float
     variance, columns = np.where(solution.aliased, np.nan, solution.variance), fit.coef.index
     if kind.endswith("schoenfeld"):
         events, values = schoenfeld(fit)
-        values *= weight[events, None]
+        if weighted:
+            values *= weight[events, None]
         if kind == "scaled_schoenfeld":
             values = solution.estimate + fit.n_events * values @ variance
         values[:, solution.aliased] = np.nan
@@ -52,6 +53,4 @@ def schoenfeld(fit: CoxFit) -> tuple[Ints, Floats]:
     likelihood, sets = fit.likelihood, fit.likelihood.sets
     events = np.flatnonzero(sets.status)
     events = events[np.argsort(sets.exit[events] * fit.n + sets.order[events], kind="stable")]
-    values = likelihood.x.take(events, 0)
-    values -= likelihood.means(fit.solution.estimate).take(sets.exit[events], 0)
-    return events, values
+    return events, likelihood.deviations(fit.solution.estimate, events)

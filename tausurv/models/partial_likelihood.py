@@ -8,30 +8,14 @@ from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import Products, add_row_products
 from tausurv.models.by_row import row_products
+from tausurv.models.denominators import Denominators
 from tausurv.models.newton import Point, Solution, maximize
 from tausurv.models.sandwich import add_rows
 from tausurv.models.sweep import FRESH, MARKED, Sweep
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
 
-_RUN = 2**15
 _SAMPLE = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Denominators:
-    """The sums of risk S at one β, by mark. A time's terms add up to Σ w log S, Σ w / S, and Σ w x̄ x̄ᵀ.
-
-    With v and u the sums of risk × x at a pair's marks, times `unit`, its x̄ x̄ᵀ add up to a matrix of rank two:
-    that of v at the first mark and that of u + `lean` × v at the second, each times its `factor`.
-    """
-
-    logs: float
-    unit: Floats
-    """1 / S. Both marks of a pair have that of the second."""
-    hazard: Floats
-    factor: Floats
-    lean: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +44,9 @@ class PartialLikelihood:
         by_row, between, gross = np.empty((2, len(self.x))), Products(p), Products(p, 1)
         expected, risk = by_row
         linear = self._risk(beta, weight, risk)
-        at = self._denominators(risk, events)
+        at = Denominators.of(sweep, risk, events)
         for marks, batch in sweep.sums(self.x, risk, at.unit):
-            _lean(batch, marks.start, sweep.pairs, at.lean)
+            at.to_leaning(batch, marks)
             add_row_products(batch, at.factor[marks].reshape(1, -1), between.parts)
         sweep.exposure(at.hazard, expected)
         _observed_less_expected(sets.status, weight, expected, risk)
@@ -73,19 +57,27 @@ class PartialLikelihood:
     def hazard(self, beta: Floats) -> Floats:
         """Each slot's increment of the hazard at the stratum's centre, and the variance of that for a known β."""
         sweep, at = self.sweep, self._at(beta)[1]
-        squares = at.factor.copy()
-        squares[sweep.pairs] *= (1 + at.lean) ** 2
-        with np.errstate(all="ignore"):
-            parts = at.hazard, squares * at.unit * at.unit
-        return np.array([np.bincount(sweep.slot, each, len(self.sets.time)) for each in parts])
+        return np.array([np.bincount(sweep.slot, each, len(self.sets.time)) for each in (at.hazard, at.variance())])
 
-    def means(self, beta: Floats) -> Floats:
-        """Each slot's risk-weighted mean of x, where it has events."""
-        return self._by_slot(self._means(*self._at(beta))[0])
+    def deviations(self, beta: Floats, events: Ints) -> Floats:
+        """x − x̄(t) for the rows that have an event, given in the order of their slots."""
+        sweep, (risk, at), deviations = self.sweep, self._at(beta), self.x.take(events, 0)
+        slots, mark = self.sets.exit[events], np.zeros(len(self.sets.time), np.int64)
+        mark[sweep.slot] = np.arange(len(sweep.slot))
+        mark[sweep.slot[sweep.pairs]] = sweep.pairs
+        for marks, batch in sweep.sums(self.x, risk, at.unit):
+            at.to_means(batch, marks)
+            low, high = slots.searchsorted([int(sweep.slot[marks.stop - 1]), int(sweep.slot[marks.start]) + 1])
+            deviations[low:high] -= batch.take(mark[slots[low:high]] - marks.start, 0)
+        return deviations
 
     def drift(self, beta: Floats) -> Floats:
         """Each slot's Σ x̄ dΛ₀."""
-        return self._by_slot(self._means(*self._at(beta))[1])
+        sweep, (risk, at), drift = self.sweep, self._at(beta), np.zeros((len(self.sets.time), len(beta)))
+        for marks, batch in sweep.sums(self.x, risk, at.unit):
+            at.to_drifts(batch, marks)
+            add_rows(batch, sweep.slot[marks].astype(np.int64), drift)
+        return drift
 
     def expected(self, beta: Floats) -> Floats:
         """The events that each row was expected to have, in the risk sets' order."""
@@ -100,7 +92,11 @@ class PartialLikelihood:
         sweep.exposure(at.hazard, exposure)
         observed = sets.status * (np.ones(1) if sets.weight is None else sets.weight)
         steps, errors = (sweep.row, sweep.sign, sweep.flags), np.zeros_like(self.x if sweep.delayed else self.x[:1])
-        mean, drift = self._means(risk, at)
+        mean, drift = np.empty((2, len(sweep.slot), len(beta)))
+        for marks, batch in sweep.sums(self.x, risk, at.unit):
+            mean[marks] = drift[marks] = batch
+            at.to_means(mean[marks], marks)
+            at.to_drifts(drift[marks], marks)
         _score_residuals(*steps, self.x, observed, risk, exposure, mean, drift, residuals, errors)
         return residuals
 
@@ -114,32 +110,7 @@ class PartialLikelihood:
 
     def _at(self, beta: Floats) -> tuple[Floats, Denominators]:
         self._risk(beta, self.sets.weight, risk := np.empty(len(self.x)))
-        return risk, self._denominators(risk, self.sweep.events)
-
-    def _denominators(self, risk: Floats, events: Floats) -> Denominators:
-        sweep, total = self.sweep, self.sweep.totals(risk)
-        hazard, factor, lean = events.copy(), events.copy() if len(sweep.pairs) else events, np.empty(len(sweep.pairs))
-        logs = _efron(sweep.pairs, sweep.tied, total, hazard, factor, lean)
-        with np.errstate(all="ignore"):
-            for begin in range(0, len(total), _RUN):
-                logs += (events[begin : begin + _RUN] * np.log(total[begin : begin + _RUN])).sum()
-            unit = np.reciprocal(total, out=total)
-            hazard *= unit
-        return Denominators(logs, unit, hazard, factor, lean)
-
-    def _means(self, risk: Floats, at: Denominators) -> Floats:
-        """Two tables with a row per mark: the time's x̄, or 0 at a pair's first; and Σ x̄ dΛ₀ over the mark's share."""
-        sweep = self.sweep
-        tables = np.empty((2, len(at.unit), self.x.shape[1]))
-        for marks, batch in sweep.sums(self.x, risk, at.unit):
-            terms = (sweep.events, at.unit, at.hazard, at.factor, at.lean)
-            _mean_tables(batch, marks.start, sweep.pairs, *terms, *tables)
-        return tables
-
-    def _by_slot(self, table: Floats) -> Floats:
-        sums = np.zeros((len(self.sets.time), table.shape[1]))
-        add_rows(table, self.sweep.slot.astype(np.int64), sums)
-        return sums
+        return risk, Denominators.of(self.sweep, risk, self.sweep.events)
 
 
 def centre(sets: RiskSets, x: Floats) -> Floats:
@@ -178,72 +149,11 @@ def _sum_over_events(values: Floats, status: Ints, weight: Floats | None) -> flo
 
 
 @kernel
-def _efron(pairs: Indices, tied: Indices, total: Floats, hazard: Floats, factor: Floats, lean: Floats) -> float:
-    """Share each pair's events between its marks, and return what that changes in Σ w log S.
-
-    The k-th of d terms has the denominator S / q = g S + f × (S without the events), with f = k/d and g = 1 − f.
-    """
-    logs, product, shared = 0.0, 1.0, 1.0
-    for pair in range(len(pairs)):
-        t, step = pairs[pair], 1.0 / tied[pair]
-        rest, weight = total[t - 1] / total[t], hazard[t] / tied[pair]
-        if weight != shared:  # a logarithm costs more than the rest of a pair, so those of equal weight share one
-            logs, product, shared = logs - shared * np.log(product), 1.0, weight
-        g, f, gg, gf, ff = 1.0, 0.0, 1.0, 0.0, 0.0  # the sums of gq, fq and their products
-        for k in range(1, tied[pair]):
-            q = 1.0 / (1.0 - k * step * (1.0 - rest))
-            fq, gq = k * step * q, (1.0 - k * step) * q
-            g, f, gg, gf, ff = g + gq, f + fq, gg + gq * gq, gf + gq * fq, ff + fq * fq
-            product *= q
-            if product > 1e200:
-                logs, product = logs - weight * np.log(product), 1.0
-        lean[pair], total[t - 1] = gf / gg, total[t]
-        hazard[t - 1], hazard[t] = weight * f, weight * g
-        factor[t - 1], factor[t] = weight * max(ff - lean[pair] * gf, 0.0), weight * gg
-    return logs - shared * np.log(product)
-
-
-@kernel
-def _lean(batch: Floats, begin: int, pairs: Indices, lean: Floats) -> None:
-    for pair in range(np.searchsorted(pairs, begin), np.searchsorted(pairs, begin + len(batch))):
-        t, share = pairs[pair] - begin, lean[pair]
-        for a in range(batch.shape[1]):
-            batch[t, a] += share * batch[t - 1, a]
-
-
-@kernel
 def _observed_less_expected(status: Ints, weight: Floats | None, exposure: Floats, risk: Floats) -> None:
     """In place, `exposure` becomes each row's expected events, and `risk` its residual."""
     for i in range(len(risk)):
         exposure[i] *= risk[i]
         risk[i] = status[i] * (1.0 if weight is None else weight[i]) - exposure[i]
-
-
-@kernel
-def _mean_tables(
-    batch: Floats,
-    begin: int,
-    pairs: Indices,
-    events: Floats,
-    unit: Floats,
-    hazard: Floats,
-    factor: Floats,
-    lean: Floats,
-    mean: Floats,
-    drift: Floats,
-) -> None:
-    end, p = begin + len(batch), batch.shape[1]
-    for t in range(begin, end):
-        for a in range(p):
-            mean[t, a] = batch[t - begin, a]
-            drift[t, a] = factor[t] * unit[t] * batch[t - begin, a]
-    for pair in range(np.searchsorted(pairs, begin), np.searchsorted(pairs, end)):
-        t = pairs[pair]
-        with_events, without = hazard[t] / unit[t] / events[t], hazard[t - 1] / unit[t] / events[t]
-        for a in range(p):
-            drift[t, a] += factor[t] * unit[t] * lean[pair] * mean[t - 1, a]
-            drift[t - 1, a] += lean[pair] * drift[t, a]
-            mean[t - 1, a], mean[t, a] = 0.0, with_events * mean[t, a] + without * mean[t - 1, a]
 
 
 @kernel

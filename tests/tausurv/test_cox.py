@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import tausurv as ts
-from tausurv.models import exact_ties
+from tausurv.models import exact_ties, sweep
 
 # The first test data set of Therneau and Grambsch, Modeling Survival Data, appendix E.
 PAPER = pd.DataFrame({"time": [1, 1, 6, 6, 8, 9], "status": [1, 0, 1, 1, 0, 1], "x": [1, 1, 1, 0, 0, 0]})
@@ -77,6 +77,22 @@ def test_score_and_information_are_the_derivatives(ties, delayed):
     point, pairs = likelihood(beta), [(likelihood(beta + step), likelihood(beta - step)) for step in h * np.eye(2)]
     assert_allclose(point.score, [(up.loglik - down.loglik) / (2 * h) for up, down in pairs], 1e-7)
     assert_allclose(point.information, [(down.score - up.score) / (2 * h) for up, down in pairs], 1e-7)
+
+
+@pytest.mark.parametrize("delayed", [False, True])
+def test_nothing_depends_on_where_the_sweep_is_cut_into_batches(delayed, monkeypatch):
+    data = awkward(delayed, 3000)
+    data["time"] += np.random.default_rng(6).integers(0, 100, len(data)) / 100
+
+    def results():
+        response = "Surv(start, time, status)" if delayed else "Surv(time, status)"
+        fit = ts.cox(f"{response} ~ x + z + strata(g)", data, weights="w", cluster=np.arange(len(data)))
+        return [fit.vcov, *map(fit.residuals, ("score", "schoenfeld")), fit.predict_survival(data[:3], [2, 5])]
+
+    whole = results()
+    monkeypatch.setattr(sweep, "_BATCH_CELLS", 1)
+    for cut, expected in zip(results(), whole, strict=True):
+        assert_allclose(cut, expected, rtol=1e-11, atol=1e-13)
 
 
 def test_exact_likelihood_is_the_sum_over_subsets():
