@@ -16,7 +16,8 @@ from tausurv.core.linalg import independent_columns, quadratic_form
 from tausurv.data.frame import model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import Outcome, Surv
-from tausurv.models.increments import Increments, first_crossing, least_squares
+from tausurv.models.additive_sweep import least_squares
+from tausurv.models.increments import Increments, first_crossing
 from tausurv.models.model import Model, check_prediction_size, prediction_frame
 from tausurv.risksets import RiskSets, risk_sets
 
