@@ -4,17 +4,22 @@ import functools
 import importlib
 import inspect
 import pkgutil
+import re
 import warnings
 from collections import defaultdict
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import typer
 
+import parity
 import tausurv as ts
-from benchmarks import side, tables
+from benchmarks import commands, side, tables
 from benchmarks.race import Record, read_records
 from benchmarks.task import COVARIATES, GROUPS, STRATA, TEXT, all_tasks
 from benchmarks.workload import Workload
+from parity.cli import app
 from tausurv.core.result import Result
 
 ESTIMATORS = {name for name in ts.__all__ if inspect.isfunction(getattr(ts, name))} - {"read_data"}
@@ -83,6 +88,23 @@ def test_every_estimator_is_timed_on_the_shapes_that_it_takes(timed_by):
             if not any(shape in task.shapes for task in timed_by[name]):
                 missing[name].append(shape)
     assert not missing
+
+
+def test_every_command_and_call_of_the_harness_has_a_benchmark(tmp_path):
+    def leaves(command, words=()):
+        inner = getattr(command, "commands", {})
+        return [leaf for name in inner for leaf in leaves(inner[name], (*words, name))] or [" ".join(words)]
+
+    shell = Mock(folder=tmp_path, **{f"{name}.return_value": 1.0 for name in ("tausurv", "seconds_in_r", "megabytes")})
+    shell.python.side_effect = lambda code: (1.0, "1 1" if "maxrss" in code else "1")
+    figures = [figure for part in commands.PARTS.values() for figure in part(shell)]
+    lines, code = ([call.args[0] for call in run.call_args_list] for run in (shell.tausurv, shell.python))
+    names = leaves(typer.main.get_command(app))
+    assert {"validate", "r status"} <= set(names)
+    assert [name for name in names if not any(line.startswith(name) for line in lines)] == []
+    functions = {name for name in parity.__all__ if not inspect.isclass(getattr(parity, name))}
+    assert functions == set(re.findall(r"parity\.(\w+)\(", "".join(code)))
+    assert "| `tausurv --help` | **1** s | 0.3 s |" in map(str, figures)
 
 
 def test_tables_mark_missed_targets_and_take_the_last_record(tmp_path):

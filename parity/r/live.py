@@ -3,7 +3,6 @@
 import atexit
 import functools
 import threading
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -71,13 +70,12 @@ class LiveR:
     def evaluate(self, code: str, columns: Mapping[str, Column], time_limit: float | None = None) -> Output:
         """Run R code that sees the columns as the data frame `d`, and ends in a named list of tables."""
         with self._lock:
-            worker, began = self._started(), time.perf_counter()
-            reply = worker.ask(code, wire.encode(columns), time_limit or self.time_limit)
+            reply = self._started().ask(code, wire.encode(columns), time_limit or self.time_limit)
         if "fault" in reply:
             raise ReferenceUnavailableError(f"R could not run the script: {reply['fault'][0]}")
         tables = {name: wire.decode(table) for name, table in reply.get("tables", {}).items()}
-        seconds = time.perf_counter() - began
-        return Output(code, tables, tuple(reply["warnings"]), _error(reply), seconds, received_sha256=reply["received"])
+        said = tuple(reply["warnings"]), _error(reply)
+        return Output(code, tables, *said, reply["seconds"], received_sha256=reply["received"])
 
     def _started(self) -> Worker:
         if self._worker is None or self._worker.closed:

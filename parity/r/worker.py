@@ -37,7 +37,11 @@ def main() -> None:
         doubles = [rinterface.FloatSexpVector.from_memoryview(memoryview(each).cast("d")) for each in contents]
         lists = (rinterface.ListSexpVector(doubles), rinterface.ListSexpVector([text(each) for each in levels]))
         received = _sha256(_plain(rinterface, each) for each in receive(text(names), text(kinds), *lists, math.nan))
-        pickle.dump(_plain(rinterface, run(script, keep)) | {"received": received}, replies, protocol=5)
+        began = time.perf_counter()
+        answer = run(script, keep)
+        noted = {"received": received, "seconds": time.perf_counter() - began}
+        pickle.dump(_plain(rinterface, answer) | noted, replies, protocol=5)
+        del answer  # R may now free it
         replies.flush()
 
 

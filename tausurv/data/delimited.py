@@ -14,6 +14,8 @@ from tausurv.core.errors import InputError, listing
 
 MISSING = ("", "NA", "NaN", "nan", ".", "#N/A", "N/A", "n/a", "NULL")  # not "None", which is an arm
 
+_SHORT = 20_000
+"""Up to these bytes, a second look at a file costs more than it saves."""
 _SEPARATORS = ",\t;|"
 _COMMA_NUMBER = r"[-+]?\d*,?\d+(?:[eE][-+]?\d+)?"
 _THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}|[^,]*"
@@ -35,21 +37,34 @@ def read_delimited(text: str, decimal: str | None, missing: Sequence[str], *, as
     layout = find_layout(text)
     refuse_repeated_names(layout.header)
     body = text.split("\n", layout.skip)[-1]
-    try:
-        frame = pd.read_csv(
-            io.StringIO(body),
-            sep=layout.separator,
-            na_values=["", *missing],
-            keep_default_na=False,
-            skipinitialspace=True,
-            low_memory=False,
-            **({"dtype": str} if as_text else _EXACT),
-        )
-    except pd.errors.ParserError:
-        _refuse_ragged(body, layout)
-        raise InputError("a quotation mark is never closed. Close it, or double it inside a quoted value.") from None
+    content = body.encode()
+
+    def parse(**options: Any) -> pd.DataFrame:
+        try:
+            return pd.read_csv(
+                io.BytesIO(content),
+                sep=layout.separator,
+                na_values=["", *missing],
+                keep_default_na=False,
+                skipinitialspace=True,
+                low_memory=False,
+                **options,
+            )
+        except pd.errors.ParserError:
+            _refuse_ragged(body, layout)
+            raise InputError(
+                "a quotation mark is never closed. Close it, or double it inside a quoted value."
+            ) from None
+
+    # pandas reads decimal commas far faster than `_numbers`, so it gets the columns whose first rows prove them.
+    first = {} if as_text or len(content) < _SHORT else parse(nrows=100)
+    commas = [name for name, column in first.items() if _has_decimal_commas(column, decimal, missing)]
+    frame = parse(dtype=str) if as_text else parse(decimal="," if commas else ".", **_EXACT)
     if not isinstance(frame.index, pd.RangeIndex) or frame.iloc[:, -1].isna().any():
         _refuse_ragged(body, layout)
+    others = [i for i, name in enumerate(frame) if name not in commas and frame[name].dtype.kind != "i"]
+    if commas and others:
+        frame[frame.columns[others]] = parse(usecols=others, **_EXACT)
     empty = [name for name, given in zip(frame, layout.header, strict=True) if not given and frame[name].isna().all()]
     frame = frame.drop(columns=empty).rename(columns=str.strip).dropna(how="all").reset_index(drop=True)
     firsts = frame.iloc[:, 0]
@@ -104,7 +119,7 @@ def _is_header(row: list[str], width: int, filled: int) -> bool:
 
 def _refuse_ragged(body: str, layout: Layout) -> None:
     """pandas would fill a short row with missing values, and take a long row's first field for an index."""
-    reader = csv.reader(io.StringIO(body), delimiter=layout.separator, skipinitialspace=True)
+    reader = csv.reader(body.split("\n"), delimiter=layout.separator, skipinitialspace=True)
     width = len(layout.header)
     named = max(i for i, name in enumerate(layout.header, 1) if name)
     for row in reader:
@@ -112,6 +127,11 @@ def _refuse_ragged(body: str, layout: Layout) -> None:
             cure = "Quote the values that hold the separator" if len(row) > width else "Complete or remove that line"
             line = reader.line_num + layout.skip
             raise InputError(f"its header has {width} fields, but line {line:,} has {len(row)}. {cure}.")
+
+
+def _has_decimal_commas(column: "pd.Series[Any]", decimal: str | None, missing: Sequence[str]) -> bool:
+    commas = pd.api.types.infer_dtype(column) == "string" and any("," in value for value in column.dropna())
+    return commas and _numbers(column, decimal, missing).dtype == float
 
 
 def _numbers(column: "pd.Series[str]", decimal: str | None, missing: Sequence[str]) -> "pd.Series[Any]":

@@ -95,6 +95,16 @@ def test_commas_that_may_mark_thousands_are_not_guessed(tmp_path):
     assert ts.read_data(path, decimal=",")["x"].tolist() == [1.25, 2.5, 3.125]
 
 
+@pytest.mark.parametrize("separator", [";", ","])
+def test_decimal_commas_in_one_column_of_a_long_file_decide_nothing_for_the_others(tmp_path, separator):
+    columns = {"sure": "0,25", "maybe": "1,250", "point": "1e-2", "late": "7", "spoilt": "0,5", "": ""}
+    frame = pd.DataFrame(columns, index=range(2000))
+    frame.iloc[-1] = [" . ", "2,500", "inf", "7,5", "none", ""]
+    found = ts.read_data(written(tmp_path, frame.to_csv(index=False, sep=separator)))
+    expected = {"sure": [0.25, np.nan], "maybe": ["1,250", "2,500"], "point": [0.01, np.inf], "late": [7, 7.5]}
+    assert_same(found.iloc[[0, -1]].reset_index(drop=True), expected | {"spoilt": ["0,5", "none"]})
+
+
 def test_the_marks_for_missing_can_be_chosen(tmp_path):
     path = written(tmp_path, "region,x\nNA,-99\nEU,2\n")
     assert_same(ts.read_data(path, missing=["-99"]), {"region": ["NA", "EU"], "x": [np.nan, 2]})
