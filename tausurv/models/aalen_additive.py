@@ -12,7 +12,7 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import chi_square_p_value, critical_value, normal_p_value
 from tausurv.core.errors import InputError, listing, warn
-from tausurv.core.linalg import independent_columns, quadratic_form
+from tausurv.core.linalg import ALIASED, independent_columns, quadratic_form
 from tausurv.data.frame import model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import Outcome, Surv
@@ -217,7 +217,9 @@ def aalen_additive(
     statistic, covariance, moment = steps.weighted_sums(weight)
     if not np.isfinite(covariance).all():
         raise InputError("The sums of squares overflow. Rescale the covariates.")
-    if not independent_columns(covariance[1:, 1:]).all():
+    # Elimination can take the noise after a small pivot for a further rank. The eigenvalues do not.
+    unit = np.sqrt(covariance.diagonal()[1:])
+    if not unit.all() or np.linalg.eigvalsh(covariance[1:, 1:] / unit / unit[:, None])[0] <= ALIASED:
         raise InputError(
             f"The {len(steps.by_event):,} usable events are too few, or too alike, to test {p} covariates. Use fewer."
         )
