@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from parity.analysis import Analysis
+from parity.tolerances import CLOSED_FORM, FIT
 from tausurv import FitWarning, InputError
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.data.frame import ModelFrame, model_frame
@@ -19,18 +20,20 @@ NO_ESTIMATE, ILL_CONDITIONED, SATURATED = "no finite estimate", "ill-conditioned
 RULES = {
     NO_ESTIMATE: "A linear program on the data finds a direction in which the model's likelihood rises for ever, as "
     "when a level has no event, or a covariate puts the events in order. Or no covariate varies within any risk set, "
-    "so that the partial likelihood is flat.",
-    ILL_CONDITIONED: "With each column of the model matrix scaled to variance 1, their covariance (for Cox and "
-    "Fine-Gray, within risk sets) has an eigenvalue between 1e-14 and 1e-6. Rounding alone then moves the ninth digit "
-    "of a fit. Below that range a column is aliased, and the case is compared. On up to 300 rows, the rule also "
-    "applies at the maximum of Breslow's unweighted likelihood, and where hazards there differ by a factor of 1e7. "
-    "Aalen's model is held to eleven digits, so its range reaches 3e-4: in any risk set that is used, or for the "
-    "increments themselves.",
+    "so that the partial likelihood is flat. Or, on up to 300 rows, hazards at its maximum differ by a factor of "
+    "1e154, so that their variances overflow.",
+    ILL_CONDITIONED: "A change of 1e-15 in a covariance matrix of scaled columns moves a solution by up to 1e-15 / λ, "
+    "where λ is its smallest eigenvalue. That is above the tolerance if λ is below 1e-6 for a fit, or 1e-4 for "
+    "Aalen's model. Below 1e-14 a column is aliased, and the case is compared. The matrix is the columns' covariance: "
+    "for Cox and Fine-Gray within risk sets, and on up to 300 rows also at the maximum of Breslow's unweighted "
+    "likelihood; for Aalen's model in any risk set that is used, and that of its test.",
     SATURATED: "The covariates of an AFT model fit every log time exactly. Or the variance is robust, and the "
     "clusters are so few or so placed that it is 0 for some combination of the parameters. What is reported is then "
     "rounding noise.",
 }
-_ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, 1e-6, 1e-4
+ROUNDING = 1e-15
+"""The relative error that a few roundings leave. A problem that magnifies it beyond its tolerance is set aside."""
+_ALIASED, _WELL_CONDITIONED, _FOR_ELEVEN_DIGITS = 1e-14, ROUNDING / FIT, ROUNDING / CLOSED_FORM
 _SLACK = 1e-6
 _FEW_ROWS = 300
 
@@ -74,7 +77,8 @@ def _rule(analysis: Analysis, model: str) -> str | None:
         rules = (_partial_likelihood(frame, x, event, exact, linger, robust) for event in events)
         return next(filter(None, rules), None)
     if model == "aalen_additive":
-        return ILL_CONDITIONED if _fragile_regression(frame, x, options.get("nmin", 3 * x.shape[1])) else None
+        nmin, test = options.get("nmin", 3 * x.shape[1]), options.get("test", "aalen")
+        return ILL_CONDITIONED if _fragile_regression(frame, x, nmin, test) else None
     if _nearly_singular(x.T @ x / len(x)):
         return ILL_CONDITIONED
     if _unbounded(frame, x, model != "exponential"):
@@ -87,8 +91,8 @@ def _nearly_singular(covariance: Floats, bound: float = _WELL_CONDITIONED) -> bo
     return bool(((eigenvalues > _ALIASED) & (eigenvalues < bound)).any())
 
 
-def _fragile_regression(frame: ModelFrame, x: Floats, nmin: float) -> bool:
-    """Whether the covariance is nearly singular in some risk set that the fit uses, or that of the increments is."""
+def _fragile_regression(frame: ModelFrame, x: Floats, nmin: float, test: str) -> bool:
+    """Whether the covariance is nearly singular in some risk set that the fit uses, or that of its test is."""
     outcome, p = frame.outcome, x.shape[1]
     events = np.flatnonzero(outcome.status)
     times = outcome.time[events, None]
@@ -105,7 +109,10 @@ def _fragile_regression(frame: ModelFrame, x: Floats, nmin: float) -> bool:
     if _nearly_singular(covariance, _FOR_ELEVEN_DIGITS):
         return True
     regular = np.linalg.eigvalsh(covariance)[:, 0] > _ALIASED
-    steps = np.linalg.solve(covariance[regular], (x[events] - means)[regular, :, None])[:, :, 0]
+    inverse, events = np.linalg.inv(covariance[regular]), events[regular]
+    steps = (inverse @ (x[events] - means[regular])[:, :, None])[:, :, 0]
+    steps /= np.diagonal(inverse, axis1=1, axis2=2) if test == "aalen" else 1.0
+    steps *= 1.0 if frame.weights is None else frame.weights[events, None]
     steps /= np.maximum(np.linalg.norm(steps, axis=0), _SLACK)
     return _nearly_singular(steps.T @ steps, _FOR_ELEVEN_DIGITS)
 
@@ -153,10 +160,12 @@ def _at_the_maximum(x: Floats, failed: Bools, at_risk: Bools, clusters: Ints | N
     if not x.size:
         return None
     b = np.zeros(x.shape[1])
-    for _ in range(100):
+    for _ in range(500):
         chance, means, information = moments(x, b)
         if np.linalg.eigvalsh(information).min() < _WELL_CONDITIONED:
             return ILL_CONDITIONED
+        if np.ptp(x @ b) > np.log(np.finfo(float).max) / 2:
+            return NO_ESTIMATE
         step = np.linalg.solve(information, (x[failed] - means).mean(axis=0))
         if (length := np.abs(x @ step).max()) < _SLACK:
             break

@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 
 from parity.analysis import Analysis
+from parity.campaign.conditioning import ROUNDING
+from parity.tolerances import CLOSED_FORM
 from tausurv import FitWarning, InputError
 from tausurv.core.arrays import Floats, Ints
 from tausurv.curves.event_rate import overshoot
@@ -15,11 +17,11 @@ from tausurv.risksets import risk_sets
 SLIVER = "sliver of time"
 SLIVER_RULE = {
     SLIVER: "A horizon passes a group's first event, or a group's longest stay in an interval lasts, for less than "
-    "1e-4 of the time itself. A result that is made of that difference alone moves in its twelfth digit when the time "
-    "moves in its last."
+    "1e-4 of the time itself. A change of 1e-15 in the time then moves a result that is made of that difference "
+    "alone by more than its tolerance of 1e-11."
 }
 _METHODS = ("rmst", "sensitivity_envelope", "event_rate")
-_THIN = 1e-4
+_THIN = ROUNDING / CLOSED_FORM
 
 
 def cuts_a_sliver(analysis: Analysis) -> bool:

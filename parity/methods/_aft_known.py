@@ -33,21 +33,18 @@ _AT_THE_MAXIMUM = (
     "coefficients vcov ancillary fit tests term_tests family_tests anova linear mean quantile cumulative_hazard "
     "survival incidence hazard residuals dfbeta survreg survreg_robust"
 )
+NO_MAXIMUM = KnownDifference(
+    id="aft-no-maximum",
+    title="Neither side finds a maximum of the likelihood, so no estimate is compared",
+    condition="Both sides find that their search did not converge. No score of such a fit is compared either.",
+    cause="The scale or the shape runs off to 0 or to infinity, as when the covariates fit the times exactly, "
+    "or the data say little about a generalized gamma's Q. Any estimate only says where iteration stopped.",
+    proof="With two events and one covariate, a line passes through both log times, and the likelihood rises "
+    "for ever as the scale shrinks.",
+)
 KNOWN = (
     DEGENERATE,
-    Known(
-        KnownDifference(
-            id="aft-no-maximum",
-            title="Neither side finds a maximum of the likelihood, so no estimate is compared",
-            condition="Both sides warn that their search did not converge.",
-            cause="The scale or the shape runs off to 0 or to infinity, as when the covariates fit the times exactly, "
-            "or the data say little about a generalized gamma's Q. Any estimate only says where iteration stopped.",
-            proof="With two events and one covariate, a line passes through both log times, and the likelihood rises "
-            "for ever as the scale shrinks.",
-        ),
-        tuple(_AT_THE_MAXIMUM.split()),
-        _finds_no_maximum,
-    ),
+    Known(NO_MAXIMUM, tuple(_AT_THE_MAXIMUM.split()), _finds_no_maximum),
     Known(
         KnownDifference(
             id="survreg-aliased-df",
@@ -70,7 +67,7 @@ KNOWN = (
             "variance is built from it. The model-based variance is not affected.",
             proof='The column ds of residuals(fit, "matrix") is a score, and so must sum to 0 at the maximum. It does '
             "only once those signs are reversed. The R script reverses them, as survreg_robust.sign_corrected, and "
-            "also differentiates the likelihood numerically. tausurv matches both.",
+            "also differentiates the likelihood itself. tausurv matches both.",
         ),
         ("survreg_robust.std_err",),
         _has_the_wrong_sign,

@@ -65,18 +65,20 @@ errors <- list(
 extra_names <- function(dist) c("Log(scale)", "Q")[seq_len(switch(dist, exponential = 0, gengamma = 2, 1))]
 
 # Each row's log-likelihood as a log time, where s is log sigma.
+rows_with <- lapply(c(censored = 0, event = 1, left = 2, interval = 3), function(code) which(status == code))
+late <- which(entry > -Inf)
 row_loglik <- function(dist, eta, s, q) {
   error <- errors[[dist]]
-  a <- (low - eta) / exp(s)
-  b <- (high - eta) / exp(s)
+  at <- function(end, i) (end[i] - eta[i]) / exp(s)
   value <- numeric(n)
-  if (length(i <- which(status == 1))) value[i] <- error$d(a[i], q) - s
-  if (length(i <- which(status == 0))) value[i] <- error$p(a[i], q, FALSE)
-  if (length(i <- which(status == 2))) value[i] <- error$p(b[i], q, TRUE)
+  if (length(i <- rows_with$event)) value[i] <- error$d(at(low, i), q) - s
+  if (length(i <- rows_with$censored)) value[i] <- error$p(at(low, i), q, FALSE)
+  if (length(i <- rows_with$left)) value[i] <- error$p(at(high, i), q, TRUE)
   between <- function(near, far) near + log(-expm1(far - near))
-  if (length(i <- which(status == 3 & a + b > 0))) value[i] <- between(error$p(a[i], q, FALSE), error$p(b[i], q, FALSE))
-  if (length(i <- which(status == 3 & a + b <= 0))) value[i] <- between(error$p(b[i], q, TRUE), error$p(a[i], q, TRUE))
-  if (length(i <- which(entry > -Inf))) value[i] <- value[i] - error$p((entry - eta)[i] / exp(s), q, FALSE)
+  upper <- with(rows_with, at(low, interval) + at(high, interval) > 0)
+  if (length(i <- rows_with$interval[which(upper)])) value[i] <- between(error$p(at(low, i), q, FALSE), error$p(at(high, i), q, FALSE))
+  if (length(i <- rows_with$interval[which(!upper)])) value[i] <- between(error$p(at(high, i), q, TRUE), error$p(at(low, i), q, TRUE))
+  if (length(late)) value[late] <- value[late] - error$p(at(entry, late), q, FALSE)
   value
 }
 
@@ -89,19 +91,25 @@ derivatives <- function(f, eta, s, q, shaped, step = 0.16, order = 5) {
   sweep(table, 2, exp(s)^c(0, 1, 0, if (shaped) 0, 2, 1, 0, if (shaped) c(1, 0, 0)), "/")
 }
 
-# With delayed entry the information is a small difference, which magnifies a numerical derivative's error.
-# So R differentiates the classical families symbolically there.
+# R differentiates the classical families symbolically, which is quicker and more exact. It gives NULL if a tail underflows.
 symbolic <- function(dist, eta, s) {
-  forms <- switch(dist, lognormal = alist(-z^2 / 2 - log(2 * pi) / 2, log(pnorm(-z))),
-                  loglogistic = alist(z - 2 * log1p(exp(z)), -log1p(exp(z))), alist(z - exp(z), -exp(z)))
-  term <- function(form, y, used) {
-    code <- deriv3(do.call(substitute, list(form, list(z = quote((y - eta) * exp(-s))))), c("eta", "s"))
-    found <- eval(code, list(y = y, eta = eta, s = s))
-    replace(cbind(c(found), attr(found, "gradient"), matrix(attr(found, "hessian"), n)[, -2, drop = FALSE]), !used, 0)
+  forms <- switch(dist, # the log density, the log survival, the survival and its complement
+    lognormal = alist(-z^2 / 2 - log(2 * pi) / 2, log(pnorm(-z)), pnorm(-z), pnorm(z)),
+    loglogistic = alist(z - 2 * log1p(exp(z)), -log1p(exp(z)), 1 / (1 + exp(z)), 1 / (1 + exp(-z))),
+    alist(z - exp(z), -exp(z), exp(-exp(z)), -expm1(-exp(z))))
+  at <- function(k, end) do.call(substitute, list(forms[[k]], list(z = bquote((.(as.name(end)) - eta) * exp(-s)))))
+  table <- matrix(0, n, 6, dimnames = list(NULL, c("g", "dg", "ds", "ddg", "dsg", "dds")))
+  add <- function(rows, form) if (length(i <- which(rows))) {
+    found <- eval(deriv3(form, c("eta", "s")), list(low = low[i], high = high[i], entry = entry[i], eta = eta[i], s = s))
+    table[i, ] <<- table[i, ] + cbind(c(found), attr(found, "gradient"), matrix(attr(found, "hessian"), length(i))[, -2, drop = FALSE])
   }
-  table <- term(call("-", forms[[1]], quote(s)), low, status == 1) + term(forms[[2]], low, status == 0) -
-    term(forms[[2]], entry, entry > -Inf)
-  if (all(is.finite(table))) `colnames<-`(table, c("g", "dg", "ds", "ddg", "dsg", "dds"))
+  add(status == 1, bquote(.(at(1, "low")) - s))
+  add(status == 0, at(2, "low"))
+  add(status == 2, bquote(log(.(at(4, "high")))))
+  add(status == 3 & low + high > 2 * eta, bquote(log(.(at(3, "low")) - .(at(3, "high")))))
+  add(status == 3 & low + high <= 2 * eta, bquote(log(.(at(4, "high")) - .(at(4, "low")))))
+  add(entry > -Inf, bquote(-.(at(2, "entry"))))
+  if (all(is.finite(table))) table
 }
 
 # A row for each subject: the design times one column of derivatives, then the columns for log sigma and Q.
@@ -120,7 +128,7 @@ climb <- function(dist, design, theta, hold_q = FALSE, rough = hold_q) {
   last_gain <- Inf
   for (iteration in seq_len(if (is.finite(found$loglik)) 100 else 0)) {
     fine <- !rough && (iteration == 1 || last_gain < 1e-3)
-    table <- if (delayed && dist != "gengamma") do.call(symbolic, c(dist, parts(theta)[1:2]))
+    table <- if (dist != "gengamma") do.call(symbolic, c(dist, parts(theta)[1:2]))
     if (is.null(table)) table <- do.call(derivatives, c(f, parts(theta), dist == "gengamma" && !hold_q, if (!fine) c(0.005, 2)))
     if (hold_q) table <- cbind(table, dq = 0, dqg = 0, dsq = 0, ddq = 0)
     lines <- list(c("ddg", "dsg", "dqg"), c("dsg", "dds", "dsq"), c("dqg", "dsq", "ddq"))

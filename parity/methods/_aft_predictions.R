@@ -12,13 +12,18 @@ predicted <- function(f, key = list(), transform = log_band) {
 times <- {{ times }}
 if (is.null(times)) times <- sort(time)[unique(ceiling(n * c(0.25, 0.5, 0.75)))] |> unique()
 log_cumulative <- function(eta, s, q, time) log(-error$p((log(time) - eta) / exp(s), q, FALSE))
+# Far in the right tail, the log density and the log survival nearly cancel. The normal's ratio is a continued fraction.
+log_hazard <- function(z, q) switch(dist, exponential = , weibull = z, loglogistic = plogis(z, log.p = TRUE), {
+  plain <- error$d(z, q) - error$p(z, q, FALSE)
+  if (dist == "gengamma") plain else ifelse(z > 8, log(abs(Reduce(function(tail, k) z + k / tail, 30:1, z))), plain)
+})
 curves <- list(
   linear = predicted(function(eta, s, q) eta, transform = band),
   quantile = predicted(function(eta, s, q, prob) eta + exp(s) * error$q(prob, q), list(prob = {{ probs }})),
   cumulative_hazard = predicted(log_cumulative, list(time = times)),
   hazard = predicted(function(eta, s, q, time) {
     time[time == 0] <- 1  # which serves for a constant hazard
-    error$d((log(time) - eta) / exp(s), q) - error$p((log(time) - eta) / exp(s), q, FALSE) - s - log(time)
+    log_hazard((log(time) - eta) / exp(s), q) - s - log(time)
   }, list(time = times))
 )
 # At time 0 the hazard is a limit. The left tail of W falls as exp(rate w), so the hazard goes as t^(rate / sigma - 1).

@@ -1,4 +1,4 @@
-# Residuals. Where residuals.survreg does not apply or errs, they follow from each row's numerical derivatives.
+# Residuals. Where residuals.survreg does not apply or errs, they follow from each row's derivatives.
 displacement <- function(columns) {
   change <- spread(design, table, columns, dist)
   rowSums(change %*% fit$variance * change)

@@ -14,7 +14,6 @@ loglik <- fit$loglik
 trusted <- direct && !any(y[, ncol(y)] == 3)
 if (direct) {
   estimate <- unname(c(coef(reference), log(reference$scale)))[seq_along(parameters)]
-  loglik <- reference$loglik[2]
   if (trusted || !robust) v <- unname(reference$var)
 }
 
@@ -43,7 +42,8 @@ tables$ancillary <- head(data.frame(
 ), length(extra_names(dist)))
 refit <- function(dist, design) with(maximum(dist, design, rough = TRUE), if (converged) loglik else NA)
 loglik_null <- if (intercept && p == 1) loglik else refit(dist, matrix(1, n))
-tables$fit <- list(loglik = loglik, loglik_null = loglik_null, df = length(estimated),
+# A test is a small difference of log-likelihoods. It takes them all from sum(), which is more exact than survreg's loop.
+tables$fit <- list(loglik = if (direct) reference$loglik[2] else loglik, loglik_null = loglik_null, df = length(estimated),
                    aic = 2 * length(estimated) - 2 * loglik, n_events = sum(status != 0))
 #% if dist != "gengamma" and not counting
 tables$survreg <- list(at_maximum = direct || any(infinite),

@@ -52,12 +52,12 @@ RUNNING_SUMS = Known(
         "risk, those sums are larger than their difference by that factor.",
         proof="The R script sums the residuals again from R's coefficients, one risk set at a time. The other tables "
         "hold those values and agree, and their basis is then definition. A test works out a robust variance of "
-        "eight rows to 50 digits: tausurv has 12 of them, and coxph fewer than 9.",
+        "five rows to 50 digits: tausurv has 12 of them, and coxph fewer than 9.",
     ),
     ("running_sums.lost",),
     lambda analysis, ours, theirs: theirs.tables["running_sums"]["lost"][0] <= 1e-13,
 )
-NOTHING_LOST = {"running_sums": {"lost": 0.0}}
+NOTHING_LOST: dict[str, Any] = {"running_sums": {"lost": 0.0}}
 
 
 def with_running_sums(tables: Mapping[str, Table]) -> dict[str, Table]:

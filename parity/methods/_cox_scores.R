@@ -1,6 +1,6 @@
 # R takes residuals as differences of running sums, which lose a digit for each tenfold between the hazards (known
 # difference score-running-sums). Where those differ widely, the residuals are summed again, a risk set at a time.
-differ_widely <- function(eta, n_events) !length(warnings_so_far()) && diff(range(eta)) > log(1e4) && NROW(eta) * n_events < 1e8
+differ_widely <- function(eta, n_events) !adrift() && diff(range(eta)) > log(1e4) && NROW(eta) * n_events < 1e8
 residuals_by_risk_set <- function(y, failed, x, eta, w, stratum) {
   exit <- y[, ncol(y) - 1]
   entry <- if (ncol(y) == 3) y[, 1] else -Inf

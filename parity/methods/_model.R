@@ -32,7 +32,7 @@ by_likelihood <- function(dist) {
 #% include "_aft_likelihood.R"
 #% endwith
 best <- maximum(dist, z[, kept, drop = FALSE])
-if (!best$converged) stop("The likelihood has no maximum that Newton's method can find.")
+if (!best$converged) stop("Not run in R: the score, since the likelihood has no maximum that Newton's method can find")
 if (isTRUE(best$surpassed)) warning("This is a local maximum. The likelihood is higher as Q goes to infinity.")
 b <- setNames(best$theta[seq_along(kept)] / reach[kept], colnames(x)[kept])
 b[1] <- b[1] - sum(centre[kept] * b)

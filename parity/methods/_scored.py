@@ -9,8 +9,11 @@ import pandas as pd
 
 import tausurv as ts
 from parity.analysis import Analysis
+from parity.known import REFUSAL, Known
 from parity.method import Call, Method, Settings, call_with_formula
-from parity.quantities import Columns
+from parity.methods._aft_known import NO_MAXIMUM
+from parity.methods._regression import DEGENERATE
+from parity.quantities import Columns, Output
 from parity.tolerances import FIT, GENERALIZED_GAMMA
 from reports.evidence import Basis
 from tausurv.core import options
@@ -22,6 +25,14 @@ MODEL_EXTRAS: dict[str, Any] = {"model": "cox", "ties": "efron", "dist": "weibul
 MODEL_EXTRAS |= dict.fromkeys(("weights", "cluster", "id", "robust"))
 """`model` is fitted to the formula with those of the options that it takes. `holdout = k` keeps every k-th row out of
 the fit, and scores those rows as new data. `holdout = "column"` does so for the rows where that column is true or 1."""
+
+
+def _neither_converges(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    return "did not converge" in (ours.error or "") and "has no maximum" in (theirs.error or "")
+
+
+UNFITTED = (Known(NO_MAXIMUM, (REFUSAL,), _neither_converges), DEGENERATE)
+"""The known differences in which there is no model to score."""
 
 
 class SeesAnalysis(Method):
@@ -60,7 +71,7 @@ class _Fit(Call):
     def run(self, data: Any) -> Any:
         fit = super().run(data)
         if isinstance(fit, Aft) and not fit.converged:
-            raise ts.InputError("The likelihood has no maximum, so the two sides have no common fit to score.")
+            raise ts.InputError("The fit did not converge, so the two sides have no common fit to score.")
         return fit
 
 

@@ -43,13 +43,21 @@ result <- do.call(Map, c(rbind, lapply(levels(groups), function(g) {
   # With id, the robust variance can go wrong in weighted clusters (known difference weighted-clusters). So it
   # is taken from the same call without id, and also compared as it is.
   with_id <- read(mend(fit), g)$curve[c("group", "time", "std_err")]
+  gap <- 0
   if (robust) {
-    call$id <- NULL
-    without <- quietly(eval(call))
+    without <- quietly(eval(replace(call, "id", NULL)))
+    if (length(omitted <- setdiff(without$time, fit$time))) {
+      # Subjects of weight 0 that end at the times which the table leaves out must account for all of the difference.
+      rows <- rbind(y[groups == g][, 1:3], cbind(min(y[, 1]), omitted, 0))
+      further <- function(x) c(match(x, x), nrow(own) + seq_along(omitted))
+      own <- data.frame(w = c(own$w, 0 * omitted), subject = further(own$subject), unit = further(own$unit))
+      restored <- quietly(eval(replace(call, "formula", list(Surv(rows[, 1], rows[, 2], rows[, 3]) ~ 1))))
+      gap <- max(0, abs(c(restored$std.err - without$std.err, restored$std.chaz - without$std.chaz)), na.rm = TRUE)
+    }
     parts <- intersect(c("std.err", "std.chaz", "lower", "upper"), names(fit))
     fit[parts] <- lapply(unclass(without)[parts], `[`, match(fit$time, without$time))
   }
-  c(read(mend(fit), g), list(with_id = with_id))
+  c(read(mend(fit), g), list(with_id = with_id, times_restored = data.frame(group = g, gap)))
 #% else
   read(mend(fit), g)
 #% endif

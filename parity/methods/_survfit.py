@@ -12,7 +12,7 @@ from parity.known import Known
 from parity.method import Settings
 from parity.methods._curves import curve_tables, read_curve
 from parity.methods._refusals import NO_INFORMATION
-from parity.quantities import Columns, Output, Quantity, Table
+from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import CLOSED_FORM
 from reports.evidence import KnownDifference
 from tausurv.core.arrays import Bools, Ints
@@ -118,6 +118,41 @@ def is_residue(ours: Columns, theirs: Columns) -> Bools:
     return same & ~(ours["std_err"] > 0) & ~(np.abs(theirs["std_err"]) > spread)
 
 
+def _is_logit_rounding(analysis: Analysis, ours: Columns, theirs: Columns) -> Bools:
+    """Rows that agree but for their logit limits, which as probabilities are within two roundings of 1."""
+    same = [np.isclose(ours[key], theirs[key], CLOSED_FORM, 0) for key in ("estimate", "std_err")]
+    for key in ("lower", "upper"):
+        a, b = (np.exp(-side[key]) if analysis.method == "nelson_aalen" else side[key] for side in (ours, theirs))
+        same.append(np.isclose(a, b, CLOSED_FORM, 2 * np.finfo(float).eps))
+    return np.all(same, axis=0) & (analysis.options.get("conf_type") == "logit")
+
+
+def _only_rounding(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    return agrees_but_for(ours, theirs, lambda a, b: is_residue(a, b) | _is_logit_rounding(analysis, a, b))
+
+
+def _has_small_logit_limits(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    a, b = ours.tables["curve"], theirs.tables["curve"]
+    if not _only_rounding(analysis, ours, theirs):
+        return False
+    alike = np.all([np.isclose(a[key], b[key], CLOSED_FORM, 0) for key in ("lower", "upper")], axis=0)
+    return bool((_is_logit_rounding(analysis, a, b) & ~alike).any())
+
+
+SMALL_LOGIT_LIMITS = Known(
+    KnownDifference(
+        id="small-logit-limits",
+        title="survfit's logit limits lose digits near 0",
+        condition='conf_type = "logit" and a limit of survival below about 1e-5, where the two differ by under 5e-16.',
+        cause="survfit maps a limit back from the logit scale by subtracting from 1 a number that is close to 1. That "
+        "leaves an error of about 1e-16, however small the limit is. tausurv divides instead.",
+        proof="The estimates and standard errors agree. If each of 20 subjects in turn fails beside one other, the "
+        "curve ends at 2⁻²⁰. Against 50 digits, tausurv's last lower limit has 13 right, and survfit's fewer than 10.",
+    ),
+    tuple(f"{table}.{key}" for table in ("curve", "at") for key in ("lower", "upper")),
+    _has_small_logit_limits,
+)
+
 VALUES = ("estimate", "std_err", "lower", "upper")
 CURVE_VALUES = tuple(f"{table}.{key}" for table in ("curve", "at", "quantile") for key in VALUES)
 RESIDUE = Known(
@@ -132,7 +167,7 @@ RESIDUE = Known(
         "that; where Greenwood's is undefined, R has no variance above that. Every other row agrees.",
     ),
     CURVE_VALUES,
-    lambda analysis, ours, theirs: agrees_but_for(ours, theirs, is_residue),
+    _only_rounding,
 )
 
 
@@ -161,7 +196,9 @@ WEIGHTED_CLUSTERS = Known(
         "that goes on into the subject's next without an event.",
         cause="With id, survfit leaves the end of such a row out of its table. From then on its robust variance can "
         "differ from that of the same call without id.",
-        proof="tausurv matches survfit called with cluster and without id. A single cluster's influence is 0, but for "
+        proof="tausurv matches survfit called with cluster and without id. So does the call with id, once subjects of "
+        "weight 0 put the missing times back in its table: times_restored.gap is what then remains of the difference, "
+        "and is 0 in each such case. A single cluster's influence is 0, but for "
         "the rows (0, 46], (46, 48+], (48, 64+] of one subject and (44, 56], (56, 63] of another, with weights 1, 2, 1 "
         "and 1, 3, survfit with id gives std.chaz = 0.4375.",
     ),
@@ -207,6 +244,7 @@ KNOWN = (
     LOST_EVENTS,
     WEIGHTED_CLUSTERS,
     Known(RESIDUE.description, ("with_id.std_err",), _has_residue_with_id),
+    SMALL_LOGIT_LIMITS,
     RESIDUE,
     Known(RESIDUE.description, ("curve.n_risk",), _leaves_weight_behind),
 )
@@ -225,6 +263,7 @@ def survival_tables(
         tables["one_call"] = Table(("group",), totals, show=True)
         if settings["weights"]:
             tables["with_id"] = Table(("group", "time"), {"std_err": values["std_err"]})
+            tables["times_restored"] = Table(("group",), {"gap": Quantity(CLOSED_FORM, one, "derived")})
     return tables
 
 
@@ -237,4 +276,5 @@ def read_survival(fit: Curve, settings: Settings) -> dict[str, Any]:
         tables["one_call"] = events.agg(n_event="sum", n_times="size")
         if settings["weights"]:
             tables["with_id"] = tables["curve"][["group", "time", "std_err"]]
+            tables["times_restored"] = tables["one_call"][["group"]].assign(gap=0.0)
     return tables

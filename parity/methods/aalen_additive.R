@@ -63,7 +63,8 @@ if (max(abs(centre)) > 50 || min(eigen(cor(z))$values) < 0.1) {
 # A function that is 0 throughout comes out as rounding noise, whose test would mean nothing.
 fit$coefficient[, colSums(fit$coefficient^2) < 1e-24 * colSums(mean(w) / fit$tweight)] <- 0
 s <- summary(fit, maxtime = Inf)
-if (qr(cov2cor(s$test.var[-1, -1, drop = FALSE]), tol = 1e-11)$rank < ncol(x)) stop("Not run in R: too few events for the test")
+spread <- s$test.var[-1, -1, drop = FALSE]
+if (min(diag(spread)) == 0 || min(eigen(cov2cor(spread))$values) < 1e-12) stop("Not run in R: too few events for the test")
 
 term <- c("Intercept", colnames(x))
 unit <- c(1, unit)

@@ -11,8 +11,15 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings
 from parity.methods._common import ROWS, rows
-from parity.methods._regression import DEGENERATE
-from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, cancelling, fit_tolerance, score_call
+from parity.methods._scored import (
+    MODEL_EXTRAS,
+    UNFITTED,
+    SeesAnalysis,
+    cancelling,
+    fit_tolerance,
+    model_call,
+    score_call,
+)
 from parity.quantities import Columns, Output, Quantity, Table, one
 from parity.tolerances import FIT
 from reports.evidence import KnownDifference
@@ -83,6 +90,14 @@ def _is_merged_back(analysis: Analysis, ours: Output, theirs: Output) -> bool:
     return len(times) > 0 and delay <= NEAR_TIE * max(1, np.unique(moved).mean())
 
 
+def _underflows(analysis: Analysis, ours: Output, theirs: Output) -> bool:
+    times = _departures(analysis, ours, theirs)[0]
+    with warnings.catch_warnings(action="ignore", category=ts.FitWarning):
+        baseline = model_call(analysis).run(analysis.data).baseline_hazard()
+    since = baseline["time"][np.exp(-baseline["estimate"]) < np.finfo(float).tiny].min()
+    return len(times) > 0 and bool((times >= since).all())
+
+
 MIDWAY = Known(
     KnownDifference(
         id="brier-midway-censoring",
@@ -109,6 +124,18 @@ MERGED_BACK = Known(
     MIDWAY.quantities,
     _is_merged_back,
 )
-METHOD: Method = SeesAnalysis(
-    ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, (MIDWAY, MERGED_BACK, DEGENERATE)
+UNDERFLOW = Known(
+    KnownDifference(
+        id="brier-underflow",
+        title="R's brier predicts failure for everybody once the curve at the means underflows",
+        condition="A time at which the cumulative hazard at the covariates' means is above 708.",
+        cause="survfit raises the curve at the means to each row's relative risk. Once it is below the smallest "
+        "double, every row's is 0, however low its risk.",
+        proof="survfit then gives a row survival 0 beside a cumulative hazard below 2. The table named brier has the "
+        "definition on R's cumulative hazards, and tausurv matches that.",
+    ),
+    MIDWAY.quantities,
+    _underflows,
 )
+KNOWN = (MIDWAY, MERGED_BACK, UNDERFLOW, *UNFITTED)
+METHOD: Method = SeesAnalysis(ts.brier, "Brier score", declare, read, MODEL_EXTRAS | {"times": None}, call, KNOWN)

@@ -25,10 +25,11 @@ pairs <- expand.grid(score = names(scores[[1]]), model = seq_along(models)[-1], 
 gap <- function(part) Map(function(s, m) scores[[m]][[s]][[part]] - scores[[1]][[s]][[part]], pairs$score, pairs$model)
 estimate <- as.numeric(gap("estimate"))
 std_err <- as.numeric(lapply(gap("influence"), std_err_of))
-# Scores that differ only by rounding, as when two models rank alike, do not differ.
+# Scores that differ only by rounding, as when two models rank alike, do not differ. Nor do nearly tied times.
 size <- abs(as.numeric(lapply(pairs$score, function(s) scores[[1]][[s]]$estimate))) + (pairs$score %in% c("harrell_c", "uno_c", "r_e"))
-estimate[abs(estimate) < 1e-13 * size] <- 0
-std_err[std_err < 1e-13 * size] <- 0
+noise <- size * ifelse(pairs$score == "mae", 2^-26, 1e-13)
+estimate[abs(estimate) < noise] <- 0
+std_err[std_err < noise] <- 0
 z <- ifelse(std_err > 0, estimate / std_err, NA)
 width <- qnorm((1 + {{ conf_level }}) / 2) * std_err
 list(

@@ -7,8 +7,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings
 from parity.methods._common import ROWS, rows
-from parity.methods._regression import DEGENERATE
-from parity.methods._scored import MODEL_EXTRAS, cancelling, model_call, score_keywords
+from parity.methods._scored import MODEL_EXTRAS, UNFITTED, cancelling, model_call, score_keywords
 from parity.quantities import Quantity, Table, column, one
 from parity.tolerances import FIT
 from tausurv.core import options
@@ -51,4 +50,4 @@ def read(result: ModelComparison, settings: Settings) -> dict[str, Any]:
     return {"models": result.table, "differences": result.differences, "rows": rows(result)}
 
 
-METHOD = Method(ts.compare_models, "Model comparison", declare, read, EXTRAS, call, (DEGENERATE,))
+METHOD = Method(ts.compare_models, "Model comparison", declare, read, EXTRAS, call, UNFITTED)

@@ -9,7 +9,8 @@ rows <- rows_used(k$n)
 #% set given_column = risk or predicted_time
 #% include "_given.R"
 #% include "_concordance.R"
-k <- concordance_of({% if not risk %}-{% endif %}as.numeric(frame[[2]]), timewt, {{ horizon }})
+score <- {% if not risk %}-{% endif %}as.numeric(frame[[2]])
+k <- concordance_of(score, timewt, {{ horizon }})
 #% elif model == "cox" and plain and not holdout
 #% include "_model.R"
 k <- concordance(fit, timewt = timewt, ymax = {{ horizon }})
@@ -18,7 +19,8 @@ rows <- rows_used(k$n)
 #% include "_model.R"
 #% include "_scoring.R"
 #% include "_concordance.R"
-k <- concordance_of(risk_of(fit), timewt, {{ horizon }})
+score <- risk_of(fit)
+k <- concordance_of(score, timewt, {{ horizon }})
 #% endif
 width <- qnorm((1 + {{ conf_level }}) / 2) * sqrt(k$var)
 list(
@@ -26,5 +28,9 @@ list(
                      lower = max(k$concordance - width, 0), upper = min(k$concordance + width, 1)),
   counts = list(kind = c("concordant", "discordant", "tied_score", "tied_time", "tied_both"),
                 pairs = colSums(rbind(k$count))),
+#% if weights and weighting == "uno"
+  all_rows = list(estimate = if (all(w > 0)) k$concordance else tryCatch(error = function(e) NA,
+    suppressWarnings(concordance_of(score, timewt, {{ horizon }}, among = TRUE)$concordance))),
+#% endif
   rows = rows
 )

@@ -10,8 +10,8 @@ fit
 #% else
 #% include "_coxph.R"
 #% endif
-#% if stopping == "full"
 #% include "_cox_last_step.R"
+#% if stopping == "full"
 fit <- with_last_step(fit)
 #% endif
 #% include "_cox_scores.R"
@@ -32,7 +32,7 @@ if (ncol(fit$x) && (robust || {{ diagnostics }}) && differ_widely(fit$linear.pre
               fit$residuals - again$martingale, t(scores() - again$score) / sqrt(colMeans(x^2)))
   if (lost <- lost_to(fit$linear.predictors, max(abs(errors), na.rm = TRUE))) {
     scores <- function() again$score
-    fit$residuals[] <- again$martingale
+    fit$residuals[] <- fit$y[, "status"] - (fit$y[, "status"] - again$martingale) # rounded as the deviance needs
     if (robust) fit$var[] <- sandwich(fit, w * again$score, units)
   }
 }

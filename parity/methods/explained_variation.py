@@ -12,8 +12,7 @@ from parity.comparator import compare_table
 from parity.known import Known
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._regression import DEGENERATE
-from parity.methods._scored import MODEL_EXTRAS, SeesAnalysis, check_options, fit_tolerance, score_call
+from parity.methods._scored import MODEL_EXTRAS, UNFITTED, SeesAnalysis, check_options, fit_tolerance, score_call
 from parity.quantities import Output, Quantity, Scale, Table, one
 from parity.tolerances import CLOSED_FORM, FIT
 from reports.evidence import Basis, KnownDifference
@@ -172,5 +171,5 @@ METHOD: Method = _Method(
     read,
     MODEL_EXTRAS | {"recorded": None},
     call,
-    (WEIBULL_VARIANCE, MISCOUNTED_ENTRIES, DEGENERATE),
+    (WEIBULL_VARIANCE, MISCOUNTED_ENTRIES, *UNFITTED),
 )

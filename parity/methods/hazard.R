@@ -35,8 +35,8 @@ smooth <- function(group) {
   steps <- diff(c(0, fit$cumhaz))
   spread <- diff(c(0, fit$std.chaz^2))
   sums <- sapply(grid, function(t) {
-    left <- {{ boundary != "none" }} && t - b < begin
-    right <- {{ boundary == "both" }} && !left && t + b > end
+    left <- {{ boundary != "none" }} && t < begin + b
+    right <- {{ boundary == "both" }} && !left && t > end - b
     q <- (if (left) t - begin else if (right) end - t else b) / b
     x <- (if (right) -1 else 1) * (t - fit$time) / b
     inside <- fit$time >= (if (left) begin else t - b) & fit$time <= (if (right) end else t + b)

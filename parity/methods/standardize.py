@@ -6,8 +6,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._regression import DEGENERATE
-from parity.methods._scored import basis_of, check_options, fit_tolerance
+from parity.methods._scored import UNFITTED, basis_of, check_options, fit_tolerance
 from parity.quantities import Quantity, Table, column, one
 from reports.evidence import Basis
 from tausurv.models.standardize import Standardized
@@ -37,4 +36,4 @@ def read(result: Standardized, settings: Settings) -> dict[str, Any]:
     return points | {"rows": rows(result)}
 
 
-METHOD = Method(ts.standardize, "Standardized survival", declare, read, call=call, known=(DEGENERATE,))
+METHOD = Method(ts.standardize, "Standardized survival", declare, read, call=call, known=UNFITTED)

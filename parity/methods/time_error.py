@@ -8,8 +8,7 @@ import tausurv as ts
 from parity.analysis import Analysis
 from parity.method import Call, Method, Settings, call_with_formula
 from parity.methods._common import ROWS, rows
-from parity.methods._regression import DEGENERATE
-from parity.methods._scored import MODEL_EXTRAS, check_options, fit_tolerance, score_call
+from parity.methods._scored import MODEL_EXTRAS, UNFITTED, check_options, fit_tolerance, score_call
 from parity.quantities import Columns, Quantity, Table
 from parity.tolerances import CLOSED_FORM
 from tausurv.metrics.time_error import TimeError
@@ -38,4 +37,4 @@ def read(result: TimeError, settings: Settings) -> dict[str, Any]:
     return {"error": result.table, "rows": rows(result)}
 
 
-METHOD = Method(ts.time_error, "Time error", declare, read, MODEL_EXTRAS, call, (DEGENERATE,))
+METHOD = Method(ts.time_error, "Time error", declare, read, MODEL_EXTRAS, call, UNFITTED)

@@ -110,7 +110,8 @@ def test_a_case_survives_its_plan_and_csv(drawn):
         ("cox", "x + cluster(eventless)", None),
         ("cox", "x + log(time + 40 * x^2) + cluster(eventless)", SATURATED),
         ("weibull", "x + I(time > 5) + cluster(ifelse(time > 5, 0, x))", SATURATED),
-        ("cox", "I(log(time) + x / 100)", ILL_CONDITIONED),  # the events are nearly in order
+        ("cox", "I(log(time) + x / 100)", None),  # the events are nearly in order
+        ("cox", "I(log(time) + x / 1000)", NO_ESTIMATE),
         ("cox", "x + strata(x)", NO_ESTIMATE),
         ("aalen_additive", "eventless", None),
     ],
