@@ -126,7 +126,7 @@ def _solve(
 ) -> None:
     """The results at the event times from `begin` to `end`, whose inverses are in the lanes from the last time down."""
     width, at_zero, lane = len(zero), np.zeros(end - begin), np.empty(TILE, np.uint32)
-    steps, entry = z[width : 2 * width], z[2 * width]
+    steps = z[width:]
     for a in range(width):  # the intercept's variance is that of the fit at x = 0
         for b in range(a + 1):
             product = zero[a] * zero[b] * (1 + (b < a))
@@ -146,14 +146,12 @@ def _solve(
             for i in range(size if a else 0):
                 z[a, i] = x[np.uint32(events[start + i]), a - 1] + zero[a]
             for i in range(size):
-                steps[a, i] = 0.0
-            for b in range(a + 1):
+                steps[a, i] = inverse[a, a, lane[i]] * z[a, i]
+            for b in range(a):
                 for i in range(size):
-                    entry[i] = inverse[a, b, lane[i]]
-                for i in range(size):
-                    steps[a, i] += entry[i] * z[b, i]
-                for i in range(size if b < a else 0):
-                    steps[b, i] += entry[i] * z[a, i]
+                    entry = inverse[a, b, lane[i]]
+                    steps[a, i] += entry * z[b, i]
+                    steps[b, i] += entry * z[a, i]
         for a in range(1, width):
             for i in range(size):
                 steps[0, i] += zero[a] * steps[a, i]
