@@ -109,7 +109,7 @@ def aalen_johansen(
         cure = "A competing event ends follow-up. For what happens after it, use multistate."
         refuse(table, read_histories(table).origin > 0, "follows the subject's event", cure)
 
-    clusters = None if units is None or frame.units is None else units[sets.order]
+    clusters = None if units is None or frame.units is None else sets.units(units)
     if jackknife:
         incidence, std_err = (each[1:] for each in _moves(sets, counts, clusters).probabilities()[:2])
     else:

@@ -95,69 +95,74 @@ def _scores(
     status: Ints, group: Ints, first: Ints, bounds: Ints, cause: int, rho: float, score: Floats, vcov: Floats
 ) -> None:
     # Under the null hypothesis the scores are a sum of uncorrelated steps, one for each group, time and kind of event.
-    # An event of the cause in group k moves score i at once by contrast[i, k]. Any event also changes the group's later
-    # risk sets, and so moves the score by a multiple of ahead[i, k] = Σ contrast[i, k] dF/(1 − F) over the later times.
-    # The first pass over a stratum adds up that sum, and the second uses it up.
+    # An event of the cause in group k moves the scores at once by a multiple of line k of the contrast, which is
+    # total × diag(full) − full fullᵀ. Any event also changes the group's later risk sets, and so moves the scores by a
+    # multiple of that line at each later time. The covariance is quadratic in those moves, so each group's slope and
+    # curvature carry it forward. The contrast is diagonal but for one product, so a time costs groups², not groups³.
     size = len(score) + 1
-    n, own, other = np.empty(size), np.zeros(size), np.zeros(size)
-    survival, incidence, full, effect = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    n, own, other, curvature = np.empty(size), np.zeros(size), np.zeros(size), np.empty(size)
+    survival, incidence, full, pulled = np.empty(size), np.empty(size), np.empty(size), np.empty(size)
+    slope, half = np.empty((size, size - 1)), np.empty((size, size - 1))
     for stratum in range(len(bounds) - 1):
-        ahead = np.zeros((size, size))
-        for second in range(2):
-            n[:], survival[:], incidence[:], pooled = 0.0, 1.0, 0.0, 0.0
-            for i in range(first[bounds[stratum]], first[bounds[stratum + 1]]):
-                n[group[i]] += 1.0
-            followed = 0
-            for k in range(size):
-                followed += int(n[k] > 0)
-            for j in range(bounds[stratum], bounds[stratum + 1]):
-                if followed < 2:  # nothing is left to compare, and the pooled incidence may now pass 1
-                    break
-                d = events = 0.0
-                rows = range(np.uint64(first[np.uint64(j)]), np.uint64(first[np.uint64(j + 1)]))
-                for row in rows:
-                    hit, failed = status[row] == cause, status[row] > 0
-                    own[np.uint8(group[row])] += hit
-                    other[np.uint8(group[row])] += failed - hit
-                    d, events = d + hit, events + failed
+        pooled, followed = 0.0, 0
+        for k in range(size):
+            n[k], survival[k], incidence[k], curvature[k] = 0.0, 1.0, 0.0, 0.0
+            for i in range(size - 1):
+                slope[k, i] = 0.0
+        for i in range(first[bounds[stratum]], first[bounds[stratum + 1]]):
+            followed += int(n[np.uint8(group[i])] == 0)
+            n[np.uint8(group[i])] += 1.0
+        for j in range(bounds[stratum], bounds[stratum + 1]):
+            if followed < 2:  # nothing is left to compare, and the pooled incidence may now pass 1
+                break
+            d = events = 0.0
+            rows = range(np.uint64(first[np.uint64(j)]), np.uint64(first[np.uint64(j + 1)]))
+            for row in rows:
+                hit, failed = status[row] == cause, status[row] > 0
+                own[np.uint8(group[row])] += hit
+                other[np.uint8(group[row])] += failed - hit
+                d, events = d + hit, events + failed
 
-                total = exposed = weight = 0.0
-                if d > 0:
-                    for k in range(size):
-                        full[k] = n[k] / survival[k] if n[k] > 0 else 0.0  # the group's size, less its censored share
-                        total, exposed = total + full[k], exposed + full[k] * (1 - incidence[k])
-                    pooled = pooled if abs(1 - pooled) > 1e-13 else np.nan  # no rounding error stands in for a 0
-                    weight = (1 - pooled) ** rho if rho != 0 else 1.0
-                    hazard = (1 - 2 * second) * weight * d / (total * total * (1 - pooled))
-                    for i in range(size - 1):
-                        for k in range(size):
-                            ahead[i, k] += hazard * full[i] * ((i == k) * total - full[k])
-                        if second:
-                            score[i] += weight * (own[i] - d * full[i] * (1 - incidence[i]) / exposed)
-                    pooled += d / total
+            total = exposed = direct = later = 0.0
+            if d > 0:
+                for k in range(size):
+                    full[k] = n[k] / survival[k] if n[k] > 0 else 0.0  # the group's size, less its censored share
+                    total, exposed = total + full[k], exposed + full[k] * (1 - incidence[k])
+                pooled = pooled if abs(1 - pooled) > 1e-13 else np.nan  # no rounding error stands in for a 0
+                weight = (1 - pooled) ** rho if rho != 0 else 1.0
+                direct, later = weight / total, weight * d / (total * total * (1 - pooled))
+                for i in range(size - 1):
+                    score[i] += weight * (own[i] - d * full[i] * (1 - incidence[i]) / exposed)
+                    pulled[i] = 0.0
+                pooled += d / total
 
-                for k in range(size if events > 0 else 0):
-                    if n[k] == 0:
-                        continue
+            for k in range(size if events > 0 else 0):
+                spread = lasting = rivals = 0.0
+                if n[k] > 0:
                     share = survival[k] / n[k]
                     incidence[k] += share * own[k]
                     survival[k] = share * (n[k] - own[k] - other[k])
-                    odds = (1 - pooled) / survival[k] if second and survival[k] > 0 else 0.0
-                    if second and d > 0:
-                        ties = 1 - (d - 1) / (total * share * n[k] - 1) if d > 1 else 1.0
-                        for i in range(size - 1):
-                            effect[i] = weight * full[i] * ((i == k) - full[k] / total) + (1 - odds) * ahead[i, k]
-                            for m in range(i + 1):
-                                vcov[i, m] += ties * share * d / total * effect[i] * effect[m]
-                    if second and events > d and (size == 2 or other[k] > 0):  # for two, adding 0 is quicker
-                        spread = other[k] * ((n[k] - other[k]) / (n[k] - 1) if other[k] > 1 else 1.0)
-                        for i in range(size - 1):
-                            for m in range(i + 1):
-                                vcov[i, m] += spread * (share * odds) ** 2 * ahead[i, k] * ahead[m, k]
-                    own[k] = other[k] = 0.0
-                for row in rows:
-                    n[np.uint8(group[row])] -= 1.0
-                    followed -= int(n[np.uint8(group[row])] == 0)
-    for i in range(size - 1):
-        for m in range(i):
-            vcov[m, i] = vcov[i, m]
+                    odds = (1 - pooled) / survival[k] if survival[k] > 0 else 0.0
+                    ties = 1 - (d - 1) / (total * share * n[k] - 1) if d > 1 else 1.0
+                    spread, lasting = ties * share * d / total if d > 0 else 0.0, 1 - odds
+                    rivals = other[k] * ((n[k] - other[k]) / (n[k] - 1) if other[k] > 1 else 1.0) * (share * odds) ** 2
+                if d > 0:
+                    square = (later * later * curvature[k] + spread * direct * direct) / 2
+                    rise, size_k = later * curvature[k] + spread * lasting * direct, full[k]
+                    for i in range(size - 1):
+                        contrast = full[i] * ((i == k) * total - size_k)
+                        half[k, i] = later * slope[k, i] + square * contrast
+                        slope[k, i] += rise * contrast
+                        pulled[i] += size_k * half[k, i]
+                curvature[k] += spread * lasting * lasting + rivals
+                own[k] = other[k] = 0.0
+            for k in range(size - 1 if d > 0 else 0):
+                size_k = full[k]
+                for i in range(size - 1):
+                    vcov[k, i] += size_k * (total * half[k, i] - pulled[i])
+            for row in rows:
+                n[np.uint8(group[row])] -= 1.0
+                followed -= int(n[np.uint8(group[row])] == 0)
+    for k in range(size - 1):
+        for i in range(k + 1):
+            vcov[i, k] = vcov[k, i] = vcov[k, i] + vcov[i, k]

@@ -13,11 +13,12 @@ from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError, warn
 from tausurv.core.kernels import kernel
 from tausurv.core.result import Result
-from tausurv.curves.curve import group_column, spans
+from tausurv.curves.curve import group_column
 from tausurv.curves.life_table import life_table
 from tausurv.curves.nelson_aalen import TIES, hazard_steps
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Surv
+from tausurv.risksets.counts import Counts, search
 from tausurv.risksets.ordering import NEAR_TIE
 
 MAX_POINTS = 10_000
@@ -63,11 +64,8 @@ class Hazard(Result):
     def _frame(self, grid: Floats) -> pd.DataFrame:
         estimate, variance = np.full_like(grid, np.nan), np.full_like(grid, np.nan)
         sides = (self.boundary != "none", self.boundary == "both")
-        for g, (a, b) in enumerate(spans(self.bounds)):
-            steps = (self.time[a:b], self.step[a:b], self.step_variance[a:b])
-            _smooth(
-                *steps, self.bandwidth[g], self.min_time[g], self.max_time[g], *sides, grid[g], estimate[g], variance[g]
-            )
+        steps, ranges = (self.time, self.step, self.step_variance), (self.bandwidth, self.min_time, self.max_time)
+        _smooth(*steps, self.bounds, *ranges, *sides, grid, estimate, variance)
         estimate, std_err, z = (
             np.maximum(estimate.ravel(), 0),
             np.sqrt(variance.ravel()),
@@ -115,15 +113,11 @@ def hazard(
     critical_value(conf_level)
     table = life_table(model_frame(response, data, specials=("strata",)))
     sets, counts = table.sets, table.counts
-    groups = [slice(*span) for span in spans(counts.bounds)]
 
-    begin, last = np.full(len(groups), min_time or 0.0), counts.time[counts.bounds[1:] - 1]
+    begin, last = np.full(len(counts.bounds) - 1, min_time or 0.0), counts.time[counts.bounds[1:] - 1]
     if min_time is None and sets.start is not None:
         begin = np.minimum.reduceat(sets.start, sets.first[counts.bounds[:-1]])
-    if max_time is None:
-        end = np.array([_last_reliable(counts.time[g], counts.n_risk[g]) for g in groups])
-    else:
-        end = np.minimum(max_time, last)
+    end = _last_reliable(counts) if max_time is None else np.minimum(max_time, last)
     if (end <= begin).any():
         g = int(np.argmax(end <= begin))
         whose = f" of group {table.groups[g]!r}" if table.groups else ""
@@ -133,16 +127,13 @@ def hazard(
         )
     if max_time is not None and max_time > last.min():
         warn(f"max_time = {max_time:g} is past a follow-up that ends at {last.min():g}. That hazard stops there.")
-    width = [
-        bandwidth or _reference_bandwidth(counts.time[g], counts.n_event[g], a, b)
-        for g, a, b in zip(groups, begin, end, strict=True)
-    ]
+    width = _reference_bandwidth(counts, begin, end) if bandwidth is None else np.full(len(end), bandwidth)
     step, step_variance, _ = hazard_steps(table, ties)
     return Hazard(
         **table.frame.about(),
         assumptions=(*table.assumptions, "The hazard changes little within a bandwidth; the limits ignore that bias."),
         groups=table.groups,
-        bandwidth=np.array(width),
+        bandwidth=width,
         min_time=begin,
         max_time=end,
         boundary=boundary,
@@ -155,29 +146,34 @@ def hazard(
     )
 
 
-def _last_reliable(time: Floats, n_risk: Floats) -> float:
+def _last_reliable(counts: Counts) -> Floats:
     """Where the number at risk last falls to 10, interpolated as in muhaz. A small group keeps all its follow-up."""
-    if n_risk.max() < 2 * FEWEST_AT_RISK or n_risk[-1] >= FEWEST_AT_RISK:
-        return float(time[-1])
-    j = len(time) - 1 - int(np.argmax(n_risk[::-1] >= FEWEST_AT_RISK))
-    end = time[j] + (time[j + 1] - time[j]) * (n_risk[j] - FEWEST_AT_RISK) / (n_risk[j] - n_risk[j + 1])
-    return float(end)
+    time, n_risk, last = counts.time, counts.n_risk, counts.bounds[1:] - 1
+    falls = (np.maximum.reduceat(n_risk, counts.bounds[:-1]) >= 2 * FEWEST_AT_RISK) & (n_risk[last] < FEWEST_AT_RISK)
+    enough, end = np.flatnonzero(n_risk >= FEWEST_AT_RISK), time[last]
+    j = enough[np.searchsorted(enough, last[falls]) - 1]
+    end[falls] = time[j] + (time[j + 1] - time[j]) * (n_risk[j] - FEWEST_AT_RISK) / (n_risk[j] - n_risk[j + 1])
+    return end
 
 
-def _reference_bandwidth(time: Floats, n_event: Floats, begin: float, end: float) -> float:
+def _reference_bandwidth(counts: Counts, begin: Floats, end: Floats) -> Floats:
     """2.34 σ d^(−1/5) for the d events in the range, whose times have the standard deviation σ.
 
     It is at least twice the mean gap between event times, or rounded times would show as ripples; and at most half the
     range, so that the two boundary corrections do not meet.
     """
-    inside = np.flatnonzero((n_event > 0) & (time >= begin) & (time <= end))
-    if len(inside) < 2:
-        return (end - begin) / 2
-    time, n_event = time[inside], n_event[inside]
-    events = n_event.sum()
-    spread = np.sqrt(n_event @ (time - n_event @ time / events) ** 2 / (events - 1))
-    gap = (time[-1] - time[0]) / (len(time) - 1)
-    return float(min(max(2.34 * spread * events**-0.2, 2 * gap), (end - begin) / 2))
+    low, high, width = begin.repeat(np.diff(counts.bounds)), end.repeat(np.diff(counts.bounds)), (end - begin) / 2
+    inside = np.flatnonzero((counts.n_event > 0) & (counts.time >= low) & (counts.time <= high))
+    time, n_event, sizes = counts.time[inside], counts.n_event[inside], np.diff(np.searchsorted(inside, counts.bounds))
+    some = sizes > 0
+    first, sizes = (sizes.cumsum() - sizes)[some], sizes[some]
+    events = np.add.reduceat(n_event, first)
+    mean = np.add.reduceat(n_event * time, first) / events
+    with np.errstate(all="ignore"):  # a group with one time gets no gap, and so half its range
+        spread = np.sqrt(np.add.reduceat(n_event * (time - mean.repeat(sizes)) ** 2, first) / (events - 1))
+        gap = (time[first + sizes - 1] - time[first]) / (sizes - 1)
+    width[some] = np.fmin(np.maximum(2.34 * spread * events**-0.2, 2 * gap), width[some])
+    return width
 
 
 @kernel
@@ -185,16 +181,19 @@ def _smooth(
     time: Floats,
     step: Floats,
     step_variance: Floats,
-    bandwidth: float,
-    begin: float,
-    end: float,
+    bounds: Ints,
+    bandwidths: Floats,
+    begins: Floats,
+    ends: Floats,
     left: bool,
     right: bool,
     grid: Floats,
     estimate: Floats,
     variance: Floats,
 ) -> None:
-    for k, at in enumerate(grid):
+    for cell in range(grid.size):
+        g, k = divmod(cell, grid.shape[1])
+        at, bandwidth, begin, end = grid[g, k], bandwidths[g], begins[g], ends[g]
         if not begin <= at <= end:
             continue
         # The kernel lives on [−1, q], where q is the distance to the nearer end in bandwidths. It has mass 1 and mean 0
@@ -206,7 +205,8 @@ def _smooth(
             high, q, side = end, (end - at) / bandwidth, -1.0
         slope, level = 1 - 2 * q, (3 * q * q - 2 * q + 1) / 2
         total = squares = heaviest = 0.0
-        for j in range(np.searchsorted(time, low), np.searchsorted(time, high, side="right")):
+        first = search(time, bounds[g], bounds[g + 1], np.nextafter(low, -np.inf))
+        for j in range(first, search(time, first, bounds[g + 1], high)):
             x = side * (at - time[j]) / bandwidth
             weight = (1 + x) * (slope * x + level)
             total += weight * step[j]
@@ -214,4 +214,4 @@ def _smooth(
             heaviest = max(heaviest, abs(weight) * (step[j] > 0))
         scale = 12 / ((1 + q) ** 4 * bandwidth)
         # Events that only rounding puts inside the kernel's edge give no variance, and so no limits.
-        estimate[k], variance[k] = scale * total, scale * scale * squares * (heaviest > NEAR_TIE)
+        estimate[g, k], variance[g, k] = scale * total, scale * scale * squares * (heaviest > NEAR_TIE)

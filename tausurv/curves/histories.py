@@ -6,9 +6,8 @@ import numpy as np
 
 from tausurv.core.arrays import Bools, Ints
 from tausurv.core.errors import InputError, warn
-from tausurv.curves.life_table import LifeTable
+from tausurv.curves.life_table import LifeTable, previous_rows
 from tausurv.data.columns import as_factor
-from tausurv.risksets.ordering import partition, sort_with_order
 
 ENTRY_STATE = "(s0)"
 
@@ -36,30 +35,28 @@ def read_histories(table: LifeTable) -> Histories:
     previous = np.full(frame.n, -1)
 
     if (subject := frame.codes("id")) is not None:
-        stop = sets.time[sets.exit]
-        by_time = sort_with_order(stop)[1]
-        by_subject, bounds = partition(subject[sets.order][by_time], int(subject.max()) + 1)
-        path, place = by_time[by_subject], np.arange(frame.n)
-        opens = np.isin(place, bounds, kind="table")
-        previous[path] = np.where(opens, -1, np.roll(path, 1))
-        follows, start = previous >= 0, -np.inf if sets.start is None else sets.start
+        previous = previous_rows(sets, subject)
+        follows, start, stopped = previous >= 0, -np.inf if sets.start is None else sets.start, sets.stop.take(previous)
         cure = "Give (start, stop] rows that do not overlap; for related subjects, use cluster and not id."
-        refuse(table, follows & (start < stop[previous]), "overlaps the subject's previous row", cure)
+        refuse(table, follows & (start < stopped), "overlaps the subject's previous row", cure)
         cure = "Fill the gap, or give what follows it another id, with its istate."
         cure += " Rows dropped for missing values leave gaps too." * (frame.complete is not None)
-        refuse(table, follows & (start > stop[previous]), "starts after a gap in the subject's follow-up", cure)
+        refuse(table, follows & (start > stopped), "starts after a gap in the subject's follow-up", cure)
 
-        # A row's state was set by the subject's last event, or else by its first row.
-        after_event = follows & happened[previous]
-        state = np.where(after_event, reached[previous], origin)[path]
-        current = np.empty_like(origin)
-        current[path] = state[np.maximum.accumulate(np.where(opens | after_event[path], place, 0))]
+        # A row's state was set by the subject's last event, or else by its first row. Each round doubles the reach.
+        after_event = follows & happened.take(previous)
+        state, source = np.where(after_event, reached.take(previous), origin), np.arange(frame.n)
+        waiting = np.flatnonzero(inherits := follows & ~after_event)
+        source[waiting] = previous[waiting]
+        while len(waiting := waiting[inherits[source[waiting]]]):
+            source[waiting] = source[source[waiting]]
+        current = state.take(source)
         if given:
             cure = "A subject changes state only by an event. Correct istate or the status."
             refuse(table, current != origin, "has an istate other than the one in which the subject then was", cure)
         origin = current
-        units = frame.units
-        if units is not None and (units[sets.order] != units[sets.order[previous]])[follows].any():
+        units = frame.units if frame.clustered else None
+        if units is not None and ((units := units[sets.order]) != units[previous])[follows].any():
             warn("Some subjects have rows in several clusters, although clusters are taken to be independent.")
     return Histories(states, origin, np.where(happened, reached, origin), previous)
 

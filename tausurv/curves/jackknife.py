@@ -20,7 +20,7 @@ def running_variance(sets: RiskSets, clusters: Ints, at_risk: Floats, event: Flo
     weight = np.ones(len(sets.order)) if sets.weight is None else sets.weight
     variance = np.empty(len(sets.time))
     state = np.zeros((clusters.max() + 1, 3))  # per cluster: U, W, and the drift at which U was last brought up to date
-    rows = (sets.status, weight, clusters[sets.order])
+    rows = (sets.status, weight, sets.units(clusters))
     _sweep(*rows, sets.first, sets.bounds, sets.entering, at_risk, event, state, variance)
     return variance
 
@@ -97,5 +97,5 @@ def _sweep(
                 noise, peak = 1e-26 * top, 0.0
             # A lone cluster's influences cancel exactly, and what rounding leaves of them is no variance.
             variance[j] = uu if uu > noise else 0.0
-        for i in range(begin, end):
-            state[cluster[i]] = 0.0
+        for i in range(begin, end if stratum < len(bounds) - 2 else begin):
+            state[cluster[i], 0] = state[cluster[i], 1] = state[cluster[i], 2] = 0.0

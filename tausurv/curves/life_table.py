@@ -1,6 +1,6 @@
 """The steps that every estimator of a curve begins and ends with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from tausurv.core import assumptions
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.data.frame import ModelFrame
 from tausurv.risksets import Counts, RiskSets, count, risk_sets
-from tausurv.risksets.ordering import partition, sort_with_order
+from tausurv.risksets.ordering import earlier_alike, sort_with_order, unsorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,8 @@ class LifeTable:
             exits = counts.exits.copy()
             exits[0] = np.bincount(sets.exit, censored if sets.weight is None else censored * sets.weight)
             keep = np.flatnonzero(np.bincount(sets.exit, censored | (sets.status > 0)))
-            bounds = np.searchsorted(keep, counts.bounds)
-            counts = Counts(counts.time[keep], bounds, counts.n_risk[keep], counts.n_left[keep], exits[:, keep])
-            estimate, std_err = estimate[..., keep], std_err[..., keep]
+            counts = replace(counts, exits=exits).take(keep)
+            estimate, std_err = estimate.take(keep, axis=-1), std_err.take(keep, axis=-1)
         return self.frame.about(*notes) | {
             "assumptions": self.assumptions,
             "groups": self.groups,
@@ -59,25 +58,28 @@ def life_table(frame: ModelFrame) -> LifeTable:
 def continued(sets: RiskSets, subject: Ints) -> Bools:
     """Which (start, stop] rows are followed, without a gap and in the same stratum, by another of their subject's."""
     assert sets.start is not None
-    subject = subject[sets.order]
-    by_subject, _ = partition(subject, int(subject.max()) + 1)
-    row, following = by_subject[:-1], by_subject[1:]
-    result = np.zeros(len(subject), np.bool_)
-    same = (subject[row] == subject[following]) & (sets.stratum[row] == sets.stratum[following])
-    result[row] = same & (sets.start[following] == sets.time[sets.exit[row]])
+    previous = earlier_alike(subject.take(sets.order))
+    following = np.flatnonzero(previous >= sets.first[sets.bounds[:-1]].repeat(np.diff(sets.first[sets.bounds])))
+    row, result = previous.take(following), np.zeros(len(subject), np.bool_)
+    result[row] = sets.start.take(following) == sets.stop.take(row)
     return result
+
+
+def previous_rows(sets: RiskSets, subject: Ints) -> Ints:
+    """For each sorted row: its subject's row that stops last before it, in any stratum, or −1."""
+    if len(sets.bounds) == 2:
+        return earlier_alike(subject.take(sets.order))
+    by_time = sort_with_order(sets.stop)[1]
+    previous = earlier_alike(subject.take(sets.order).take(by_time))
+    return unsorted(np.append(by_time, -1).take(previous), by_time)
 
 
 def overlapping(sets: RiskSets, subject: Ints) -> int:
     """How many rows start before the previous one of their subject has stopped, in any stratum."""
-    subjects = int(subject.max()) + 1
     if sets.start is None:
         return len(subject) - int(np.count_nonzero(np.bincount(subject)))
-    stop, rows = sort_with_order(sets.time[sets.exit])
-    subject = subject[sets.order][rows]
-    by_subject, _ = partition(subject, subjects)
-    subject, start, stop = subject[by_subject], sets.start[rows][by_subject], stop[by_subject]
-    return int(np.count_nonzero((subject[1:] == subject[:-1]) & (start[1:] < stop[:-1])))
+    previous = previous_rows(sets, subject)
+    return int(np.count_nonzero((previous >= 0) & (sets.start < sets.stop.take(previous))))
 
 
 def ratio(numerator: Any, denominator: Floats) -> Floats:

@@ -130,9 +130,7 @@ class MultiState(Result):
         return Curve(**self._fields(sets, replace(count(sets), exits=exits), self.estimate[k], self.std_err[k]))
 
     def _fields(self, sets: RiskSets, counts: Counts, estimate: Floats, std_err: Floats) -> dict[str, Any]:
-        kept = self.kept
-        bounds = np.searchsorted(kept, counts.bounds)
-        shown = Counts(counts.time[kept], bounds, counts.n_risk[kept], counts.n_left[kept], counts.exits[:, kept])
+        kept, shown = self.kept, counts.take(self.kept)
         values = {"counts": shown, "estimate": estimate[kept], "std_err": std_err[kept], "interval": self.interval}
         about = {"n": self.n, "n_dropped": self.n_dropped, "assumptions": self.assumptions, "groups": self.groups}
         return values | about | {"delayed": None if sets.start is None else sets}
@@ -190,7 +188,7 @@ def multistate(
     if transitions is not None:
         _check_moves(table, histories, transitions)
     units = frame.units
-    clusters = np.arange(frame.n) if units is None else units[sets.order]
+    clusters = np.arange(frame.n) if units is None else sets.units(units)
 
     live = np.bincount(histories.origin, minlength=size) > 0
     place = np.argsort(np.argsort(~live, kind="stable"))

@@ -53,8 +53,10 @@ class Moves:
             )
         p, variance = np.empty((2, m, len(sets.time)))
         at_first = np.zeros((m, len(self.initial)))
-        work = np.zeros((n_clusters, live + m)), np.zeros((2 * live * moments, live + m))
-        _forward(*self._arguments(), *work, p, variance, at_first)
+        z, maps = np.zeros((n_clusters, live + m)), np.zeros((2 * live * moments, live + m))
+        sums = np.empty((2 * live, live + m)), np.empty((2, live, live)), np.empty(live + m), np.empty((3, m))
+        links = np.arange(1, moments + 1), np.full(n_clusters, -1)
+        _forward(*self._arguments(), z, maps, *links, sums, p, variance, at_first)
         certain = (p == 0) | (np.count_nonzero(p, axis=0) == 1)
         p[certain], variance[certain] = p[certain] > 0, 0.0
         return p, np.sqrt(variance), np.sqrt(at_first)
@@ -185,18 +187,30 @@ def _resum(z: Floats, members: Ints, seen: Ints, live: int, cross: Floats, squar
 
 @kernel
 def _forward(
-    rows: Rows, slots: Slots, initial: Floats, z: Floats, maps: Floats, p: Floats, variance: Floats, at_first: Floats
+    rows: Rows,
+    slots: Slots,
+    initial: Floats,
+    z: Floats,
+    maps: Floats,
+    link: Ints,
+    seen: Ints,
+    sums: tuple[Floats, Floats, Floats, Floats],
+    p: Floats,
+    variance: Floats,
+    at_first: Floats,
 ) -> None:
+    # The caller allocates, and no array is assigned to a slice, since both are slow to compile.
     origin, target, cluster, weight, share = rows
     first, bounds, entrants, entries, n_risk, n_stay = slots
     live, m = len(n_risk), len(p)
-    link, seen, now = np.arange(1, len(maps) // (2 * live) + 1), np.full(len(z), -1), 0
+    cross, exact, square, states = sums
+    current, peak, floor, now = states[0], states[1], states[2], min(live, 0)  # a literal 0 would compile callees twice
     old, each, visits = np.empty(2 * live), np.empty(live), 4 * len(origin) + SPARE_VISITS
     for group in range(len(bounds) - 1):
-        cross, exact, square = np.zeros((2 * live, live + m)), np.zeros((2, live, live)), np.zeros(live + m)
-        current, peak, floor = np.zeros(m), np.zeros(m), np.zeros(m)
+        cross[:], exact[:], square[:], states[:] = 0.0, 0.0, 0.0, 0.0
         members = cluster[first[bounds[group]] : first[bounds[group + 1]]]
-        current[:live] = initial[group]
+        for s in range(live):
+            current[s] = initial[group, s]
         for i in range(first[bounds[group]], first[bounds[group + 1]]):
             if share[i] > 0:
                 seen[cluster[i]] = now

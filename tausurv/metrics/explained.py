@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -169,20 +170,18 @@ class ExplainedVariation(Score):
 
     def _over_time(self, gather: Callable[[Floats, Floats], tuple[dict[str, Floats], Floats]]) -> pd.DataFrame:
         """Strata are pooled at each time, and transitions kept apart."""
-
-        def frame(time: Floats, sums: Floats, **label: str) -> pd.DataFrame:
-            keys, totals = gather(time, sums)
-            return pd.DataFrame(label | keys | self._measure(totals))
-
         time, sums = self.time, self._lines_to_sum
         if self.transitions:
-            parts = ((name, self.stratum == k) for k, name in enumerate(self.strata))
-            frames = [frame(time[own], sums[:, own], transition=name) for name, own in parts]
-            return pd.concat(frames, ignore_index=True)
+            bounds = np.searchsorted(self.stratum, np.arange(len(self.strata) + 1)).tolist()
+            parts, totals = zip(*(gather(time[a:b], sums[:, a:b]) for a, b in pairwise(bounds)), strict=True)
+            columns = {"transition": np.array(self.strata, object).repeat([each.shape[1] for each in totals])}
+            columns |= {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+            return pd.DataFrame(columns | self._measure(np.hstack(totals)))
         if len(self.strata) > 1:
             time, slot = np.unique(time, return_inverse=True)
             sums = np.array([np.bincount(slot, line) for line in sums])
-        return frame(time, sums)
+        keys, total = gather(time, sums)
+        return pd.DataFrame(keys | self._measure(total))
 
     def _measure(self, sums: Floats, std_err: Floats | None = None) -> dict[str, Floats]:
         estimate = quotient(sums[1], sums[2])

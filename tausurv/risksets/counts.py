@@ -28,6 +28,11 @@ class Counts:
     def n_event(self) -> Floats:
         return self.exits[1] if len(self.exits) == 2 else self.exits[1:].sum(axis=0)
 
+    def take(self, slots: Ints) -> "Counts":
+        """Only these slots, which increase."""
+        bounds, exits = np.searchsorted(slots, self.bounds), self.exits.take(slots, axis=1)
+        return Counts(self.time.take(slots), bounds, self.n_risk.take(slots), self.n_left.take(slots), exits)
+
     def accumulate(self, steps: Floats, *, product: bool = False) -> Floats:
         """The running sum, or product, of a value per slot, starting afresh in each stratum."""
         running = np.empty(len(steps))
@@ -148,11 +153,16 @@ def _accumulate(steps: Floats, bounds: Ints, product: bool, running: Floats) -> 
 
 
 @kernel
+def search(time: Floats, low: int, high: int, asked: float) -> int:
+    """The first slot from `low` up to `high` whose time is past the one asked for, or `high`."""
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if time[middle] <= asked else (low, middle)
+    return low
+
+
+@kernel
 def _search(time: Floats, bounds: Ints, asked: Floats, ends: Ints) -> None:
     for stratum in range(len(ends)):
         for k in range(len(asked)):
-            low, high = bounds[stratum], bounds[stratum + 1]
-            while low < high:
-                middle = (low + high) // 2
-                low, high = (middle + 1, high) if time[middle] <= asked[k] else (low, middle)
-            ends[stratum, k] = low
+            ends[stratum, k] = search(time, bounds[stratum], bounds[stratum + 1], asked[k])

@@ -127,6 +127,20 @@ def partition(codes: Ints, count: int) -> tuple[Ints, Ints]:
     return order, bounds
 
 
+def earlier_alike(codes: Ints) -> Ints:
+    """For each of some codes from 0: where it last stood before, or −1."""
+    places = np.array(codes, np.int64)
+    _earlier_alike(places, np.full(places.max() + 1, -1, np.int32))
+    return places
+
+
+@kernel
+def _earlier_alike(codes: Ints, last: Ints) -> None:
+    for i in range(len(codes)):
+        code = np.uint64(codes[i])
+        codes[i], last[code] = last[code], i
+
+
 def unsorted(values: NDArray[Scalar], order: Ints) -> NDArray[Scalar]:
     """The inverse of `values[order]`."""
     if values.ndim > 1:  # NumPy gathers lines several times faster than it scatters them

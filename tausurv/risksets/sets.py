@@ -41,6 +41,11 @@ class RiskSets:
     def exit(self) -> Ints:
         return np.repeat(np.arange(len(self.time)), np.diff(self.first))
 
+    @property
+    def stop(self) -> Floats:
+        """Each row's time of exit."""
+        return self.time.take(self.exit)
+
     @cached_property
     def stratum(self) -> Ints:
         """Each row's stratum."""
@@ -61,6 +66,12 @@ class RiskSets:
         if self.weight is None:
             return running(None)
         return np.where(running(np.sign(self.weight)) > 0, running(self.weight), 0.0)  # empty is 0, not rounding error
+
+    def units(self, clusters: Ints) -> Ints:
+        """The sorted rows' clusters, numbered as they come, so that a sweep meets them in the order of its memory."""
+        units = np.asarray(clusters, np.int64).take(self.order)
+        _renumber(units, np.full(units.max() + 1, -1, np.int32))
+        return units
 
     def unsort(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """Values over sorted rows, back in the data's order."""
@@ -94,6 +105,15 @@ def risk_sets(
             )
     weight = None if weights is None else weights.take(order)
     return RiskSets(order, status, weight, start, entry, entering, times, first[: slots + 1], bounds)
+
+
+@kernel
+def _renumber(codes: Ints, numbers: Ints) -> None:
+    count = 0
+    for i in range(len(codes)):
+        known = numbers[np.uint64(codes[i])]
+        number = known + (known < 0) * (count + 1)
+        numbers[np.uint64(codes[i])], codes[i], count = number, number, count + (known < 0)
 
 
 @kernel

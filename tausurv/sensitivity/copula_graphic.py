@@ -9,13 +9,16 @@ from tausurv.core import assumptions
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
-from tausurv.curves.curve import SurvivalCurve, spans
+from tausurv.curves.curve import SurvivalCurve
 from tausurv.curves.intervals import Interval
 from tausurv.curves.life_table import life_table
 from tausurv.data.surv import Surv
 from tausurv.risksets import Counts
 from tausurv.sensitivity.censoring import right_censored
 from tausurv.sensitivity.copulas import Copula, copula_of
+
+# φ can pass the range of doubles, so it is summed in units of the nearest power of exp(_UNIT).
+_UNIT = 64.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -51,7 +54,7 @@ def copula_graphic(
     interval, chosen = Interval(conf_type, conf_level), copula_of(copula, kendall_tau)
     table = life_table(right_censored(response, data))
     counts = table.counts
-    survival, std_err = graphic_survival(counts, chosen), np.empty(len(counts.time))
+    survival, std_err = Graphic(counts).survival(chosen), np.empty(len(counts.time))
     size = counts.n_risk[counts.bounds[:-1]].repeat(np.diff(counts.bounds))
     with np.errstate(all="ignore"):
         before, after, own = map(chosen.log_slope, (counts.n_risk / size, counts.n_left / size, survival))
@@ -62,20 +65,36 @@ def copula_graphic(
     return CopulaGraphic(**fields, interval=interval, copula=copula, kendall_tau=float(kendall_tau), theta=chosen.theta)
 
 
-def graphic_survival(counts: Counts, copula: Copula) -> Floats:
-    """The estimate in each slot."""
-    survival = np.empty(len(counts.time))
-    for begin, end in spans(counts.bounds):
-        n_risk, n_left = counts.n_risk[begin:end], counts.n_left[begin:end]
-        happened = n_left < n_risk
-        before, after = n_risk[happened] / n_risk[0], n_left[happened] / n_risk[0]
+class Graphic:
+    """What the estimates under all copulas share: the shares at risk just before and just after each event."""
+
+    def __init__(self, counts: Counts) -> None:
+        happened, failed = counts.n_left < counts.n_risk, counts.accumulate(counts.n_event)
+        slots = np.flatnonzero(happened)
+        self._bounds, self._latest = np.searchsorted(slots, counts.bounds), happened.cumsum() * (failed > 0)
+        size, left = counts.n_risk[counts.bounds[:-1]].repeat(np.diff(self._bounds)), counts.n_left[slots]
+        self._before, self._after = counts.n_risk[slots] / size, left / size
+        self._uncensored = np.flatnonzero(left + failed[slots] == size)
+
+    def survival(self, copula: Copula) -> Floats:
+        """The estimate in each slot."""
         with np.errstate(all="ignore"):
-            low, high = copula.log_generator(before), copula.log_generator(after)
-            values = copula.inverse(np.logaddexp.accumulate(high + np.log(-np.expm1(low - high))))
+            low, high = copula.log_generator(self._before), copula.log_generator(self._after)
+            unit = np.where(high < np.inf, _UNIT * np.rint(high / _UNIT), 0.0)
+            sums = np.exp(high - unit) * -np.expm1(low - high)
+            _add_up(sums, unit, self._bounds)
+            values = copula.inverse(unit + np.log(sums))
         # Until someone is censored the sum telescopes, and the estimate is the observed share whatever the copula.
-        uncensored = np.logical_and.accumulate(before == np.append(1.0, after[:-1]))
-        survival[begin:end] = np.append(1.0, np.where(uncensored, after, values))[np.cumsum(happened)]
-    return survival
+        values[self._uncensored] = self._after[self._uncensored]
+        return np.append(1.0, values).take(self._latest)
+
+
+@kernel
+def _add_up(terms: Floats, unit: Floats, bounds: Ints) -> None:
+    """Each group's running sum, in place. A term and its sum are multiples of exp(unit)."""
+    for group in range(len(bounds) - 1):
+        for j in range(bounds[group] + 1, bounds[group + 1]):
+            terms[j] += terms[j - 1] if unit[j] == unit[j - 1] else terms[j - 1] * np.exp(unit[j - 1] - unit[j])
 
 
 @kernel

@@ -9,7 +9,7 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
-from tausurv.curves.curve import SurvivalCurve, spans
+from tausurv.curves.curve import SurvivalCurve
 from tausurv.curves.intervals import Interval
 from tausurv.curves.life_table import LifeTable
 from tausurv.data.surv import Surv
@@ -63,12 +63,11 @@ def ipcw_kaplan_meier(
     with np.errstate(over="ignore"):
         risk = np.ones(frame.n) if model is None else np.exp(model.sorted_risk_score())
 
-    highest = np.maximum.reduceat(risk, sets.first[:-1])
-    for begin, end in spans(sets.bounds):
-        highest[begin:end] = np.maximum.accumulate(highest[begin:end][::-1])[::-1]
+    highest = np.empty(slots)
+    _highest_at_risk(risk, sets.first, sets.bounds, highest)
     with np.errstate(all="ignore"):
         largest = float(np.exp((hazard * highest)[counts.n_event > 0].max(initial=0)))
-    if not (largest < 1e100 and np.isfinite(highest).all()):
+    if not (largest < 1e100 and np.isfinite(risk).all()):
         raise InputError("The model of censoring gives some rows no chance of being followed. Use fewer covariates.")
 
     factor, variance = np.ones(slots), np.empty(slots)
@@ -86,6 +85,16 @@ def ipcw_kaplan_meier(
         assumptions.INDEPENDENT_ROWS,
     )
     return IpcwKaplanMeier(**fields, interval=interval, model=model, largest_weight=largest)
+
+
+@kernel
+def _highest_at_risk(risk: Floats, first: Ints, bounds: Ints, highest: Floats) -> None:
+    for stratum in range(len(bounds) - 1):
+        top = 0.0
+        for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            for i in range(first[j], first[j + 1]):
+                top = max(top, risk[i])
+            highest[j] = top
 
 
 @kernel

@@ -1,7 +1,7 @@
 """How far a range of dependence between the event and censoring could move survival, its mean, and a comparison."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -17,9 +17,8 @@ from tausurv.curves.curve import group_column, labels
 from tausurv.curves.life_table import life_table
 from tausurv.curves.rmst import horizons_within
 from tausurv.data.surv import Surv
-from tausurv.risksets import Counts
 from tausurv.sensitivity.censoring import right_censored
-from tausurv.sensitivity.copula_graphic import graphic_survival
+from tausurv.sensitivity.copula_graphic import Graphic
 from tausurv.sensitivity.copulas import copula_of
 from tausurv.sensitivity.peterson_bounds import NOT_CONFIDENCE_LIMITS, Bounds, extremes, independent_curve
 
@@ -41,10 +40,9 @@ class Envelope(Bounds):
     @property
     def profile(self) -> pd.DataFrame:
         """The restricted mean up to the horizon, and survival at it, for each group and value of Kendall's τ."""
-        measures = [self._measure(group) for group in range(len(self.curve.counts.bounds) - 1)]
-        values = np.array([measure(each) for measure in measures for each in self.kendall_tau])
-        keys = group_column(self.curve.groups, GRID) | {"kendall_tau": np.tile(self.kendall_tau, len(measures))}
-        return pd.DataFrame(keys | {"tau": self.tau} | dict(zip(ESTIMANDS, values.T, strict=True)))
+        values = self._measures(self.kendall_tau)
+        keys = group_column(self.curve.groups, GRID) | {"kendall_tau": np.tile(self.kendall_tau, len(values))}
+        return pd.DataFrame(keys | {"tau": self.tau} | dict(zip(ESTIMANDS, np.hstack([*values]), strict=True)))
 
     @property
     def rmst(self) -> pd.DataFrame:
@@ -61,11 +59,16 @@ class Envelope(Bounds):
         `dependent_in` says whose censoring has that τ: both groups', or only the one's, with the other's independent.
         `difference` is under independence. `kendall_tau` is the change nearest to 0, or missing if the range has none.
         """
-        groups, first = self.curve.groups or (), self._measure(0)
-        measures = [self._measure(group) for group in range(1, len(groups))]
-        keys = np.indices((len(measures), len(ESTIMANDS), len(DEPENDENT_IN))).reshape(3, -1)
-        values = [self._tip(measures[group], first, k, DEPENDENT_IN[whose]) for group, k, whose in keys.T]
-        difference, kendall_tau = np.reshape(values, (-1, 2)).T
+        values, groups = self._measures(np.append(self.kendall_tau, 0.0)), self.curve.groups or ()
+        grid, independent = values[..., :-1], values[..., -1:]
+        differences = np.stack([grid[1:] - grid[0], grid[1:] - independent[0], independent[1:] - grid[0]], axis=2)
+        signs = np.sign(differences) * (np.abs(differences) > _ZERO * np.array([self.tau, 1.0])[:, None, None])
+        kendall_tau, measure = np.full(signs.shape[:-1], np.nan), cache(lambda group: self._measure(group, group + 1))
+        for group, k, whose in np.argwhere((signs > 0).any(axis=-1) & (signs < 0).any(axis=-1)).tolist():
+            pair = measure(group + 1), measure(0)
+            kendall_tau[group, k, whose] = self._tip(*pair, k, DEPENDENT_IN[whose], signs[group, k, whose])
+        keys = np.indices(kendall_tau.shape).reshape(3, -1)
+        difference, kendall_tau = (independent[1:] - independent[0]).repeat(len(DEPENDENT_IN)), kendall_tau.ravel()
         named = {"group": labels(keys[0] + 1, groups), "estimand": labels(keys[1], ESTIMANDS)}
         named |= {"dependent_in": labels(keys[2], DEPENDENT_IN), "difference": difference, "kendall_tau": kendall_tau}
         return pd.DataFrame(named).assign(tau=self.tau)
@@ -86,36 +89,37 @@ class Envelope(Bounds):
         outline = {"Peterson's bounds": ("peterson_lower", "peterson_upper")}
         return super().plot(ax, **plots.defaults(look, title=title, outline=outline))
 
-    def _measure(self, group: int) -> Callable[[float], Floats]:
-        """A group's estimands as a function of Kendall's τ."""
-        counts = self.curve.counts
-        begin, end = counts.bounds[group : group + 2]
-        passed = int(np.searchsorted(counts.time[begin:end], self.tau, "right"))
-        used = slice(begin, begin + max(passed, 1))
-        time, bounds = counts.time[used], np.array([0, max(passed, 1)])
-        own = Counts(time, bounds, counts.n_risk[used], counts.n_left[used], counts.exits[:, used])
-        areas = Areas(own, np.array([self.tau]))
+    def _measures(self, kendall_tau: Floats) -> Floats:
+        """The estimands by group, estimand and value of Kendall's τ."""
+        measure = self._measure(0, len(self.curve.counts.bounds) - 1)
+        return np.stack([measure(each) for each in kendall_tau.tolist()], axis=-1)
+
+    def _measure(self, begin: int, end: int) -> Callable[[float], Floats]:
+        """The estimands of the groups from `begin` up to `end`, in a row per group, as a function of Kendall's τ."""
+        counts, bounds = self.curve.counts, self.curve.counts.bounds[begin : end + 1]
+        slots = slice(bounds[0], bounds[-1])
+        needed = (counts.n_event[slots] > 0) & (counts.time[slots] <= self.tau)
+        needed[bounds[:-1] - bounds[0]] = True  # a group's first slot gives its size
+        own = replace(counts, bounds=bounds).take(bounds[0] + np.flatnonzero(needed))
+        areas, graphic = Areas(own, np.array([self.tau])), Graphic(own)
 
         @cache
         def measure(kendall_tau: float) -> Floats:
-            survival = graphic_survival(own, copula_of(self.copula, kendall_tau))
-            return np.append(areas.area(survival), areas.at(survival, 1.0))
+            survival = graphic.survival(copula_of(self.copula, kendall_tau))
+            return np.hstack([areas.area(survival), areas.at(survival, 1.0)])
 
         return measure
 
     def _tip(
-        self, other: Callable[[float], Floats], first: Callable[[float], Floats], k: int, whose: str
-    ) -> tuple[float, float]:
+        self, other: Callable[[float], Floats], first: Callable[[float], Floats], k: int, whose: str, signs: Floats
+    ) -> float:
         from scipy.optimize import brentq
 
         def difference(x: float) -> float:
-            return other(x * (whose != "reference"))[k] - first(x * (whose != "group"))[k]
+            return other(x * (whose != "reference"))[0, k] - first(x * (whose != "group"))[0, k]
 
-        values = np.array([difference(x) for x in self.kendall_tau])
-        signed = np.abs(values) > _ZERO * (self.tau, 1.0)[k]
-        grid, changes = self.kendall_tau[signed], np.flatnonzero(np.diff(np.sign(values[signed])))
-        roots = [brentq(difference, grid[j], grid[j + 1], xtol=1e-13) for j in changes]
-        return difference(0.0), min(roots, key=abs, default=np.nan)
+        grid, changes = self.kendall_tau[signs != 0], np.flatnonzero(np.diff(signs[signs != 0]))
+        return min((brentq(difference, grid[j], grid[j + 1], xtol=1e-13) for j in changes), key=abs)
 
     def _curves(self) -> dict[str, Floats]:
         lower, upper = extremes(self.curve.counts)
@@ -172,6 +176,7 @@ def sensitivity_envelope(
     (horizon,) = horizons_within(
         None if tau is None else options.number("tau", tau), counts, table.groups, curve.estimate
     )
+    graphic = Graphic(counts)
     return Envelope(
         **table.frame.about(NOT_CONFIDENCE_LIMITS),
         assumptions=(
@@ -180,8 +185,8 @@ def sensitivity_envelope(
             assumptions.INDEPENDENT_ROWS,
         ),
         curve=curve,
-        lower=graphic_survival(counts, strongest),
-        upper=graphic_survival(counts, weakest),
+        lower=graphic.survival(strongest),
+        upper=graphic.survival(weakest),
         copula=copula,
         kendall_tau=np.linspace(ends[0], ends[1], GRID),
         tau=float(horizon),
