@@ -32,8 +32,8 @@ class Denominators:
     lean: Floats
 
     @classmethod
-    def of(cls, sweep: Sweep, risk: Floats, events: Floats) -> "Denominators":
-        total, lean = sweep.totals(risk), np.empty(len(sweep.pairs))
+    def of(cls, sweep: Sweep, risk: Floats, events: Floats, room: Floats) -> "Denominators":
+        total, lean = sweep.totals(risk, room), np.empty(len(sweep.pairs))
         hazard, factor = events.copy(), events.copy() if len(lean) else events
         logs = _efron(sweep.pairs, sweep.tied, total, hazard, factor, lean)
         with np.errstate(all="ignore"):

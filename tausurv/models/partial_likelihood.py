@@ -44,7 +44,7 @@ class PartialLikelihood:
         by_row, between, gross = np.empty((2, len(self.x))), Products(p), Products(p, 1)
         expected, risk = by_row
         linear = self._risk(beta, weight, risk)
-        at = Denominators.of(sweep, risk, events)
+        at = Denominators.of(sweep, risk, events, room=expected)  # which is filled only once the units are done with
         for marks, batch in sweep.sums(self.x, risk, at.unit):
             at.to_leaning(batch, marks)
             add_row_products(batch, at.factor[marks].reshape(1, -1), between.parts)
@@ -110,7 +110,7 @@ class PartialLikelihood:
 
     def _at(self, beta: Floats) -> tuple[Floats, Denominators]:
         self._risk(beta, self.sets.weight, risk := np.empty(len(self.x)))
-        return risk, Denominators.of(self.sweep, risk, self.sweep.events)
+        return risk, Denominators.of(self.sweep, risk, self.sweep.events, np.empty(len(risk)))
 
 
 def centre(sets: RiskSets, x: Floats) -> Floats:

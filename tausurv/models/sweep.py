@@ -43,20 +43,20 @@ class Sweep:
     @classmethod
     def of(cls, sets: RiskSets, *, efron: bool) -> "Sweep":
         n, events, delayed = len(sets.status), int(np.count_nonzero(sets.status)), sets.entering is not None
-        size, none = n + n * delayed + events // 2 + 1, np.empty(0, np.int64)
+        most_pairs, none = min(events // 2, n - len(sets.time)) * efron, np.empty(0, np.int64)
+        size = n + n * delayed + most_pairs + 1
         row, sign, flags = np.empty(size, np.uint32), np.ones(size, np.int8), np.zeros(size, np.int8)
         slot, d = np.empty(events + 1, np.uint32), np.empty(events + 1)
-        pairs, tied = np.empty((2, events // 2), np.uint32)
+        pairs, tied = np.empty((2, most_pairs), np.uint32)
         entrants, entered = sets.entering or (none, none)
         rows = (sets.status, np.empty(0) if sets.weight is None else sets.weight, sets.first, sets.bounds)
         s, t, k = _list_steps(*rows, entrants, entered, efron, row, sign, flags, slot, d, pairs, tied)
         return cls(row[:s], sign[:s], flags[:s], slot[:t], d[:t], pairs[:k], tied[:k], delayed)
 
-    def totals(self, risk: Floats) -> Floats:
-        """Σ risk at each mark."""
-        totals = np.empty(len(self.slot) + 1)
-        _totals(self.row, self.sign, self.flags, risk, totals)
-        return totals[:-1]
+    def totals(self, risk: Floats, room: Floats) -> Floats:
+        """Σ risk at each mark. `room` has a place for each row, and holds the result."""
+        _totals(self.row, self.sign, self.flags, risk, room[: len(self.slot)])
+        return room[: len(self.slot)]
 
     def sums(self, x: Floats, risk: Floats, unit: Floats) -> Iterator[tuple[slice, Floats]]:
         """Σ risk × x, times `unit`, in batches of marks that split no pair. The next batch overwrites the rows."""
@@ -138,6 +138,8 @@ def _totals(row: Indices, sign: Ints, flags: Ints, risk: Floats, totals: Floats)
         total, error = add_exactly(total, error, sign[s] * risk[row[s]])
         totals[np.uint64(t)] = total + error
         t += flags[s] & MARKED
+        if t == len(totals):
+            break
 
 
 @kernel
