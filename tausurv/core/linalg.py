@@ -1,4 +1,4 @@
-"""Symmetric matrices that may be singular."""
+"""Decompositions of matrices that may be singular."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from tausurv.core.kernels import kernel
 
 # A column is aliased when the columns before it explain all but this share of it. Rounding leaves about 1e-15.
 ALIASED = 1e-12
+_BLOCK_CELLS = 2**15
 
 
 def independent_columns(matrix: Floats, size: Floats | None = None) -> Bools:
@@ -31,6 +32,21 @@ def quadratic_form(vector: Floats, variance: Floats) -> tuple[float, int]:
     """vᵀ V⁻ v with a generalized inverse, and the rank of V."""
     keep = independent_columns(variance)
     return float(vector[keep] @ inverse(variance[np.ix_(keep, keep)]) @ vector[keep]), int(keep.sum())
+
+
+def tall_qr(matrix: Floats) -> tuple[Floats, Floats]:
+    """The reduced QR decomposition, from those of blocks of rows that fit in the cache."""
+    n, p = matrix.shape
+    if (count := n // max(_BLOCK_CELLS // p, 10 * p)) < 2:
+        return np.linalg.qr(matrix)
+    basis, roots = np.empty((n, p)), np.empty((count, p, p))
+    blocks = np.array_split(basis, count)
+    for block, rows, root in zip(blocks, np.array_split(matrix, count), roots, strict=True):
+        block[:], root[:] = np.linalg.qr(rows)
+    turns, root = tall_qr(roots.reshape(-1, p))
+    for block, turn in zip(blocks, turns.reshape(count, p, p), strict=True):
+        block[:] = block @ turn
+    return basis, root
 
 
 @kernel

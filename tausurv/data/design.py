@@ -45,14 +45,11 @@ class Design:
 
     def matrix(self, variables: Mapping[str, Column], n: int, order: Ints | None = None) -> Floats:
         """A new row-major matrix, whose row i is the data's row `order[i]`."""
-        matrix, place = np.empty((n, len(self.names))), np.empty(n, np.uint32)
+        matrix, place = np.empty((n, len(self.names))), np.arange(n, dtype=np.uint32)
         if order is not None:
-            place[order] = np.arange(n, dtype=np.uint32)
+            place[order] = place.copy()
         for rows, _, block in self.lines(variables, n).blocks(by_term=False):
-            if order is None:
-                matrix[rows] = block.T
-            else:
-                _scatter(block, place[rows], matrix)
+            _scatter(block, place[rows], matrix)
         return matrix
 
     def _conform(self, label: str, column: Column) -> Column:
@@ -94,7 +91,7 @@ class Lines:
         design, first = self.design, 0
         parts = [(design.terms[k : k + 1], design.assign.count(k)) for k in range(len(design.terms) * by_term)]
         for terms, width in parts or [(design.terms, self.p)]:
-            step = max(_BLOCK_CELLS // max(width, 1), 256)
+            step = max(_BLOCK_CELLS // max(width, 1), 1032)  # no power of 2, so that lines do not collide in the cache
             for begin in range(0, self.n if width else 0, step):
                 block = self._terms(terms, rows := slice(begin, begin + step))
                 yield rows, first, read_only(block.T).T if block.flags.f_contiguous else read_only(block)

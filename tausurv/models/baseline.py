@@ -12,6 +12,8 @@ from tausurv.models.by_row import row_products
 from tausurv.models.partial_likelihood import PartialLikelihood
 from tausurv.risksets.ordering import NEAR_TIE
 
+_TOGETHER = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
@@ -118,14 +120,25 @@ def _run(sums: Floats, bounds: Ints) -> None:
 
 @kernel
 def _search(values: Floats, bounds: Ints, stratum: Ints, target: Floats) -> Ints:
-    """The first slot of each stratum whose value is above its target, or that stratum's end."""
-    found = np.empty(len(target), np.int64)
-    for i in range(len(target)):
-        low, size = bounds[stratum[i]], bounds[stratum[i] + 1] - bounds[stratum[i]]
-        while size > 1:
-            half = size // 2
-            low, size = low + half * (values[low + half - 1] <= target[i]), size - half
-        found[i] = low + (values[low] <= target[i])
+    """The first slot of each stratum whose value is above its target, or that stratum's end.
+
+    A batch of bisections takes each step together, so that their cache misses overlap.
+    """
+    found, sizes = np.empty(len(target), np.int64), np.empty(_TOGETHER, np.int64)
+    for begin in range(0, len(target), _TOGETHER):
+        low, level, most = found[begin : begin + _TOGETHER], target[begin : begin + _TOGETHER], 1
+        for i in range(len(low)):
+            low[i] = bounds[stratum[begin + i]]
+            sizes[i] = bounds[stratum[begin + i] + 1] - low[i]
+            most = max(most, sizes[i])
+        while most > 1:
+            most -= most // 2
+            for i in range(len(low)):
+                half = sizes[i] >> 1
+                low[i] += half * (values[np.uint64(low[i] + max(half - 1, 0))] <= level[i])
+                sizes[i] -= half
+        for i in range(len(low)):
+            low[i] += values[low[i]] <= level[i]
     return found
 
 

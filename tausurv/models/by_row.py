@@ -1,6 +1,4 @@
-"""Linear and quadratic forms in each row of a matrix. Equal rows get equal bits, which ranking needs and BLAS does
-not promise.
-"""
+"""Linear and quadratic forms in each row of a matrix."""
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from tausurv.data.columns import read_only
 def row_products(
     x: Floats, beta: Floats, offset: Floats | None = None, centre: Floats | None = None, out: Floats | None = None
 ) -> Floats:
-    """(x − centre) β + offset."""
+    """(x − centre) β + offset. Equal rows get equal bits, which ranking needs and BLAS does not promise."""
     out = np.empty(len(x)) if out is None else out
     _linear(read_only(x), np.array(beta), None if centre is None else np.array(centre), out)
     return out if offset is None else np.add(out, offset, out=out)
@@ -38,17 +36,13 @@ def _linear(x: Floats, beta: Floats, centre: Floats | None, out: Floats) -> None
 
 @kernel
 def _quadratic(x: Floats, covariance: Floats, centre: Floats, variance: Floats) -> None:
-    lines, inner = np.empty((len(centre), TILE)), np.empty(TILE)
-    for begin in range(0, len(x), TILE):
+    lines, inner = np.zeros((len(centre), TILE)), np.empty((len(centre), TILE))
+    for begin in range(0, len(x) if len(centre) else 0, TILE):
         size, start = min(TILE, len(x) - begin), np.uint32(begin)
         for a in range(len(centre)):
-            own, middle = covariance[a, a], centre[a]
             for i in range(size):
-                lines[a, i] = x[start + i, a] - middle
-                inner[i] = own * lines[a, i]
-            for b in range(a):
-                shared = covariance[a, b] + covariance[b, a]
-                for i in range(size):
-                    inner[i] += shared * lines[b, i]
+                lines[a, i] = x[start + i, a] - centre[a]
+        np.dot(covariance, lines, inner)
+        for a in range(len(centre)):
             for i in range(size):
-                variance[start + i] += inner[i] * lines[a, i]
+                variance[start + i] += inner[a, i] * lines[a, i]

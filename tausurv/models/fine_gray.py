@@ -10,6 +10,8 @@ from tausurv.core import assumptions, options
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.distributions import critical_value
 from tausurv.core.errors import InputError, listing
+from tausurv.core.kernels import kernel
+from tausurv.core.linalg import tall_qr
 from tausurv.data.collation import number_label
 from tausurv.data.frame import model_frame
 from tausurv.data.recipe import Recipe, Rows
@@ -114,7 +116,7 @@ class FineGray(Regression):
             )
         at, dfbeta, size = self.moments, self._dfbeta(), max(_BLOCK_CELLS // self.n, 1)
         drift = np.cumsum(at.mean * at.hazard[:, None], axis=0)[steps - 1] * (steps > 0)[:, None]
-        basis, root = np.linalg.qr(dfbeta)  # splitting aᵢ along this basis leaves only squares to add
+        basis, root = tall_qr(dfbeta)  # splitting aᵢ along this basis leaves only squares to add
         own, shared = np.empty(len(steps)), np.empty((x.shape[1], len(steps)))
         for begin in range(0, len(steps), size):
             part = slice(begin, begin + size)
@@ -127,8 +129,7 @@ class FineGray(Regression):
             influence -= basis @ shared[:, part]
             own[part] = np.einsum("ij,ij->j", influence, influence)
         variance = np.tile(own, (len(x), 1))
-        for loading, common in zip(root @ x.T, shared, strict=True):
-            variance += (np.outer(loading, baseline) + common) ** 2
+        _add_squares(x @ root.T, baseline, shared, variance)
         return variance
 
     def _own_rows(self) -> Rows:
@@ -241,3 +242,13 @@ def _dfbeta(likelihood: PseudoLikelihood, at: Moments, solution: Solution, varia
 
 def _incidence(log_hazard: Floats) -> Floats:
     return -np.expm1(-np.exp(log_hazard))
+
+
+@kernel
+def _add_squares(loading: Floats, baseline: Floats, shared: Floats, variance: Floats) -> None:
+    for i in range(len(loading)):
+        for t in range(len(baseline)):
+            total = 0.0
+            for k in range(len(shared)):
+                total += (loading[i, k] * baseline[t] + shared[k, t]) ** 2
+            variance[i, t] += total
