@@ -7,10 +7,13 @@ cached on disk. Kernels fill arrays that NumPy allocated where those are large, 
 import functools
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_NOT_KEPT = "To keep them for later runs, set NUMBA_CACHE_DIR to a folder that you can write to."
 
 
 class Kernel(Generic[P, R]):
@@ -29,10 +32,26 @@ class Kernel(Generic[P, R]):
             if isinstance(callee := namespace.get(name), Kernel):
                 namespace[name] = callee.compiled
         _announce_compiling()
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(self._function)
+        dispatcher = numba.njit(nogil=True, error_model="numpy")(self._function)
+        with suppress(RuntimeError):  # Numba found no folder that it can write to
+            dispatcher._cache = _cache_type()(self._function)
+        return dispatcher
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self.compiled(*args, **kwargs)
+
+
+@functools.cache
+def _cache_type() -> Any:
+    """The cache of `njit(cache=True)`, except that a full disk does not fail the user's analysis."""
+    from numba.core.caching import FunctionCache
+
+    class Cache(FunctionCache):  # type: ignore[misc]
+        def save_overload(self, signature: Any, compiled: Any) -> None:
+            with suppress(OSError):
+                super().save_overload(signature, compiled)
+
+    return Cache
 
 
 @functools.cache
@@ -44,9 +63,10 @@ def _announce_compiling() -> None:
         given = False
 
         def on_start(self, started: Any) -> None:
-            if not self.given and started.data["dispatcher"].py_func.__module__.startswith("tausurv."):
-                self.given = True
-                print("tausurv is compiling its kernels for this machine. Later runs reuse them.", file=sys.stderr)
+            dispatcher = started.data["dispatcher"]
+            if not self.given and dispatcher.py_func.__module__.startswith("tausurv."):
+                self.given, later = True, "Later runs reuse them." if dispatcher.stats.cache_path else _NOT_KEPT
+                print(f"tausurv is compiling its kernels for this machine. {later}", file=sys.stderr)
 
         def on_end(self, ended: Any) -> None:
             pass
