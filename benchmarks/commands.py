@@ -134,7 +134,7 @@ def campaign(shell: Shell) -> Iterator[Figure]:
 
 
 def plan(shell: Shell) -> Iterator[Figure]:
-    """The limit of each command is the time that R takes for the plan."""
+    """The limit is the time that R takes for the plan. A comparison has none, since it fits many more models."""
     shell.write_study(10**6)
     seconds, in_r = shell.tausurv("validate plan.toml --out run"), shell.seconds_in_r("run")
     yield Figure("A plan of three analyses on 10⁶ rows: `tausurv validate`, outside R", seconds - in_r, in_r)
@@ -144,7 +144,7 @@ def plan(shell: Shell) -> Iterator[Figure]:
     yield Figure("Its recording", shell.megabytes(recording := "plan.recording.json.gz"), unit="MB")
     yield Figure("`tausurv validate` against that", shell.tausurv("validate plan.toml --reference recorded"), in_r)
     yield Figure("`tausurv diff` of two such recordings", shell.tausurv(f"diff {recording} {recording}"), in_r)
-    yield Figure("`tausurv compare` of the plan, without R", shell.tausurv("compare plan.toml --reference none"), in_r)
+    yield Figure("`tausurv compare` of the plan, without R", shell.tausurv("compare plan.toml --reference none"))
 
 
 def calls(shell: Shell) -> Iterator[Figure]:

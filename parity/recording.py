@@ -1,5 +1,6 @@
 """Recordings of R's answers, so that a plan can be checked where there is no R."""
 
+import base64
 import gzip
 import zlib
 from collections.abc import Sequence
@@ -19,30 +20,41 @@ from parity.run import Engine, Progress, quiet, run_ours
 from reports.evidence import Reference, Side
 from reports.output import check_writable, write_files
 from reports.record import Double, Record
+from tausurv.core.arrays import Floats
 
 SUFFIX = ".recording.json.gz"
 CAUTION = "A recording holds per-subject values, such as event times. Guard it as you guard the data."
+_MOST_READABLE, _MOST_SQUEEZED = 20_000, 10**7
+"""A column of more values is packed, and a recording of more bytes is compressed in haste."""
+
+
+def _packed(values: Floats) -> list[float] | str:
+    """A long column is its doubles' bytes in Base64, since decimals take longer to write than R takes to compute."""
+    return values.tolist() if len(values) <= _MOST_READABLE else base64.b64encode(values.astype("<f8").data).decode()
+
+
+def _unpacked(values: list[float] | str) -> Floats:
+    return np.frombuffer(base64.b64decode(values), "<f8") if isinstance(values, str) else np.array(values, np.float64)
 
 
 class Answer(Record):
     input_sha256: str
     side: Side
-    numbers: dict[str, dict[str, list[Double]]]
+    numbers: dict[str, dict[str, list[Double] | str]]
     """By table, then by column."""
     text: dict[str, dict[str, list[str]]]
 
     @classmethod
     def of(cls, analysis: Analysis, output: Output) -> Self:
-        numbers, text = (
-            {name: {k: v.tolist() for k, v in each.items() if v.dtype == kind} for name, each in output.tables.items()}
-            for kind in (np.float64, object)
-        )
+        tables = output.tables.items()
+        numbers = {name: {k: _packed(v) for k, v in each.items() if v.dtype == np.float64} for name, each in tables}
+        text = {name: {k: v.tolist() for k, v in each.items() if v.dtype == object} for name, each in tables}
         side = Side(code=output.code, warnings=list(output.warnings), error=output.error)
         return cls(input_sha256=analysis.sha256, side=side, numbers=numbers, text=text)
 
     def output(self) -> Output:
         tables = {
-            name: {key: np.array(values, np.float64) for key, values in numbers.items()}
+            name: {key: _unpacked(values) for key, values in numbers.items()}
             | {key: np.array(values, object) for key, values in self.text.get(name, {}).items()}
             for name, numbers in self.numbers.items()
         }
@@ -86,7 +98,8 @@ def record(plan: Plan, engine: Engine, progress: Progress = quiet, folder: Path 
 def write_recording(path: Path, reference: Reference, answers: dict[str, Answer]) -> None:
     """The same answers give the same bytes."""
     recording = Recording(reference=reference.model_copy(update={"mode": "recorded"}), answers=answers)
-    write_files(path.parent, {path.name: gzip.compress(recording.model_dump_json().encode(), 6, mtime=0)})
+    content = recording.model_dump_json().encode()
+    write_files(path.parent, {path.name: gzip.compress(content, 6 if len(content) <= _MOST_SQUEEZED else 1, mtime=0)})
 
 
 def read_recording(path: Path, cure: str = "`tausurv record`") -> Recording:

@@ -176,9 +176,8 @@ def _describe(column: "pd.Series[Any]") -> str:
     """No value is quoted, since the plan goes into the bundle."""
     missing = int(column.isna().sum())
     kind = {"b": "true or false", "i": "numbers", "u": "numbers", "f": "numbers"}.get(column.dtype.kind, "text")
-    return (
-        f"{kind}, {column.astype(str)[column.notna()].nunique():,} distinct{f', {missing:,} missing' * bool(missing)}"
-    )
+    values = column.dropna().astype(str) if column.dtype == object else column  # a Parquet file may hold lists
+    return f"{kind}, {values.nunique():,} distinct{f', {missing:,} missing' * bool(missing)}"
 
 
 def _name(name: str) -> str:

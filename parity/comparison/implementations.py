@@ -72,7 +72,7 @@ def compare_implementations(
 def _timed(function: Callable[[], Result]) -> tuple[Result, float]:
     """The best of a few calls. The first may import or compile, so it counts only if it is very slow."""
     times: list[float] = []
-    while len(times) < _REPEATS and sum(times[1:]) < _PATIENCE and sum(times) < 20 * _PATIENCE:
+    while len(times) < _REPEATS and sum(times[1:]) < _PATIENCE and sum(times) < 8 * _PATIENCE:
         began = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - began)

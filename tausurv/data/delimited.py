@@ -57,7 +57,7 @@ def read_delimited(text: str, decimal: str | None, missing: Sequence[str], *, as
             ) from None
 
     # pandas reads decimal commas far faster than `_numbers`, so it gets the columns whose first rows prove them.
-    first = {} if as_text or len(content) < _SHORT else parse(nrows=100)
+    first = pd.DataFrame() if as_text or len(content) < _SHORT else parse(nrows=100)
     commas = [name for name, column in first.items() if _has_decimal_commas(column, decimal, missing)]
     frame = parse(dtype=str) if as_text else parse(decimal="," if commas else ".", **_EXACT)
     if not isinstance(frame.index, pd.RangeIndex) or frame.iloc[:, -1].isna().any():
