@@ -22,8 +22,8 @@ def _staging(folder: Path) -> Iterator[Path]:
 
 def check_writable(folder: Path) -> None:
     """Find out before a long run, rather than after it."""
-    with _staging(next(each for each in (folder, *folder.absolute().parents) if each.exists())):
-        pass
+    with _staging(next(each for each in (folder, *folder.absolute().parents) if each.exists())) as staging:
+        (staging / "probe").write_bytes(b"?")  # a full disk may still take an empty folder
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -1,6 +1,7 @@
 """`tausurv init`."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -38,6 +39,8 @@ def init(
         except FileExistsError:
             raise taken from None
         except OSError as error:
+            with suppress(OSError):
+                out.unlink()  # half a plan, from a full disk, would stand in the way of the next try
             raise InputError(f"Cannot write {out}: {error.strerror}. Name another file with --out.") from None
         shared.say(
             "\n".join([*plan.remarks, f"Wrote {out}. Read it, then run: tausurv validate {shlex.quote(str(out))}"])

@@ -3,6 +3,7 @@
 It reads pickled requests from standard input, and writes one pickled reply for each.
 """
 
+import contextlib
 import hashlib
 import json
 import math
@@ -70,9 +71,16 @@ def _plain(rinterface: Any, value: Any) -> Any:
 def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
+    _clean_up()
+
+
+def _clean_up() -> None:
+    """The parent is gone, and cannot remove the temporary folder."""
     shutil.rmtree(os.environ["TMPDIR"], ignore_errors=True)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    main()
+    with contextlib.suppress(BrokenPipeError):
+        main()
+    _clean_up()

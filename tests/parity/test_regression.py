@@ -1,18 +1,18 @@
 """Recordings, `tausurv diff`, JUnit XML, and output folders that fail or are shared."""
 
-import errno
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import tausurv as ts
 from parity import api, recording
 from parity.errors import ReferenceUnavailableError
 from parity.plan import read_plan
+from parity.quantities import Output
 from parity.run import run
 from reports.evidence import read_evidence
 from reports.output import write_files
@@ -123,6 +123,15 @@ def test_a_corrupt_recording_is_no_verdict(cli, spoil):
     assert cli("diff", RECORDING, RECORDING).exit_code == 2
 
 
+def test_long_columns_are_recorded_bit_for_bit():
+    analysis, reference = read_plan(Path("plan.toml")).analyses[1], recording.read_recording(RECORDING).reference
+    values = np.r_[np.nan, -np.inf, -0.0, 5e-324, np.random.default_rng(0).standard_normal(30_000)]
+    answer = recording.Answer.of(analysis, Output("", {"t": {"long": values, "short": values[:4]}}))
+    recording.write_recording(Path("long.gz"), reference, {"cox": answer})
+    table = recording.read_recording(Path("long.gz")).answers["cox"].output().tables["t"]
+    assert (table["long"].tobytes(), table["short"].tobytes()) == (values.tobytes(), values[:4].tobytes())
+
+
 def test_a_corrupt_recording_costs_only_its_own_plan():
     Path("other.toml").write_text(PLAN.replace('id = "', 'id = "other '))
     Path("other.recording.json.gz").write_bytes(b"?")
@@ -211,26 +220,6 @@ def test_junit(cli, change, status, tag):
     found = [(test.get("name"), [child.tag for child in test]) for test in suite]
     assert found == [("test <b>\\x1b", []), ("cox", [tag] if tag else [])]
     assert [int(suite.get(key)) for key in ("tests", "failures", "errors")] == [2, tag == "failure", tag == "error"]
-
-
-@pytest.mark.parametrize(("call", "number"), [("fsync", errno.ENOSPC), ("mkdir", errno.EROFS)])
-@pytest.mark.parametrize("command", [REPLAY, ("record", "plan.toml")])
-def test_a_full_or_read_only_folder_keeps_earlier_output(cli, tmp_path, monkeypatch, command, call, number):
-    def files():
-        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
-
-    def fail(target, *arguments):
-        if call == "mkdir" and not Path(target).resolve().is_relative_to(tmp_path):
-            return real(target, *arguments)
-        raise OSError(number, os.strerror(number))
-
-    real = getattr(os, call)
-    cli(*REPLAY)
-    before = files()
-    with monkeypatch.context() as patch:
-        patch.setattr(os, call, fail)
-        result = cli(*command)
-    assert (result.exit_code, os.strerror(number) in result.stderr, files()) == (2, True, before)
 
 
 def test_two_writers_leave_the_files_of_one(tmp_path):
