@@ -63,7 +63,7 @@ def _unpack(values: Floats, rows: int, order: Ints, ordered: Floats) -> int:
 def _repair(low: float, rows: int, order: Ints, ordered: Floats) -> bool:
     """Sort each run with the same leading bits, one distinct value at a time. False if that takes over linear time."""
     size, one = np.uint64(len(order)), np.uint64(1)
-    later_rows, later_values, budget, end = np.empty(size, np.int64), np.empty(size), np.int64(4 * len(order)), one
+    budget, end = np.int64(4 * len(order)), one
     while end < size:
         if ordered[end] >= ordered[end - one]:
             end += one
@@ -76,6 +76,7 @@ def _repair(low: float, rows: int, order: Ints, ordered: Floats) -> bool:
             end += one
         for i in range(begin, end):
             least = min(least, ordered[i])
+        later_rows, later_values = np.empty(end - begin, np.int64), np.empty(end - begin)
         while begin < end:
             if (budget := budget - np.int64(end - begin)) < 0:
                 return False
