@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -9,8 +10,18 @@ _PUNCTUATION = "\t\n _-–—,;:!?.'‘’\"“”()[]{}@*/\\&#%`^°+±<=>|~≤�
 _LIGATURES = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o\u0338", "ł": "l\u0335", "đ": "d\u0335"})
 
 
-def sort_key(text: str) -> tuple[str, str, str, str]:
+def collated(texts: Iterable[str]) -> list[str]:
     """The order of R's usual locales: punctuation, digits, then letters. Accents and then case only break ties."""
+    texts = list(texts)
+    letters = {ord(character): _weights(character)[0] for character in set("".join(texts))}
+    by_letters = {text.translate(letters): text for text in texts}
+    if len(by_letters) == len(texts):  # there is no tie to break
+        return [by_letters[key] for key in sorted(by_letters)]
+    return sorted(texts, key=sort_key)
+
+
+def sort_key(text: str) -> tuple[str, str, str, str]:
+    """A text's place in `collated`."""
     letters, accents, cases = map("".join, zip(("", "", ""), *map(_weights, text), strict=True))
     return letters, accents, cases, text
 

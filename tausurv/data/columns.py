@@ -1,5 +1,6 @@
 """The three kinds of column that R's models know, made from NumPy, pandas, polars or Arrow data."""
 
+import itertools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import pandas as pd
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError, listing, suggestion
 from tausurv.core.kernels import kernel
-from tausurv.data.collation import number_label, sort_key
+from tausurv.data.collation import collated, number_label
 
 _LOOKS_NUMERIC = re.compile(r"\s*[<>≤≥$€£]?\s*[-+−(]?\s*[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s*[%)]?\s*")
 _MISSING_MARKS = frozenset({"", ".", "-", "?", "na", "n/a", "nan", "null", "none", "#n/a", "missing", "unknown"})
@@ -96,8 +97,8 @@ class Factor:
 
     def with_levels(self, levels: Sequence[str]) -> "Factor":
         """The same values under other levels. A value that is not among them becomes missing."""
-        place = {level: code for code, level in enumerate(levels)}
-        codes = np.array([*(place.get(level, -1) for level in self.levels), -1])
+        place = dict(zip(levels, range(len(levels)), strict=True))
+        codes = np.array([*map(place.get, self.levels, itertools.repeat(-1)), -1])
         unchanged = np.array_equal(codes[:-1], np.arange(len(self.levels)))
         return replace(self, values=self.values if unchanged else codes.take(self.values), levels=tuple(levels))
 
@@ -214,6 +215,8 @@ def refuse_numbers_as_text(column: Column, name: str, *, allow_codes: bool = Fal
         return
     if allow_codes and all(level.isdigit() for level in column.levels):
         return
+    if not any(map(_LOOKS_NUMERIC.fullmatch, column.levels)):
+        return
     levels = [level for level in column.levels if level.strip().casefold() not in _MISSING_MARKS]
     if levels and 2 * sum(bool(_LOOKS_NUMERIC.fullmatch(level)) for level in levels) > len(levels):
         odd = [level for level in column.levels if np.isnan(parse_number(level))] or list(column.levels)
@@ -291,7 +294,7 @@ def _from_objects(values: Any, name: str) -> Column:
     kind = pd.api.types.infer_dtype(distinct)
     if kind == "string":
         levels = tuple(map(str, distinct))
-        return Factor(codes, levels, text=True).with_levels(sorted(levels, key=sort_key))
+        return Factor(codes, levels, text=True).with_levels(collated(levels))
     if kind in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "empty"):
         return (Logical if kind == "boolean" else Numeric)(np.append(distinct.astype(np.float64), np.nan)[codes])
     examples = {type(value): value for value in distinct[::-1]}.values()
