@@ -17,6 +17,7 @@ from tausurv.data.frame import model_frame
 from tausurv.data.recipe import Recipe, Rows
 from tausurv.data.surv import Outcome, Surv
 from tausurv.models.additive_sweep import least_squares
+from tausurv.models.by_row import accumulate_rows, row_products
 from tausurv.models.increments import Increments, first_crossing
 from tausurv.models.model import Model, check_prediction_size, prediction_frame
 from tausurv.risksets import RiskSets, risk_sets
@@ -53,11 +54,8 @@ class AalenAdditive(Model):
     def table(self) -> pd.DataFrame:
         """Each cumulative regression function B(t), with pointwise bands, at each event time."""
         steps, width = self.steps, len(self.names)
-        table = self._functions(self.time)
-        table.insert(2, "n_risk", np.tile(steps.n_risk, width))
-        table.insert(3, "n_event", np.tile(steps.n_event, width))
-        table.insert(4, "increment", self.increments.T.flatten())
-        return table
+        counts = {"n_risk": np.tile(steps.n_risk, width), "n_event": np.tile(steps.n_event, width)}
+        return self._functions(self.time, **counts, increment=self.increments.T.flatten())
 
     def at(self, times: Any) -> pd.DataFrame:
         """The functions at some times. They are missing from `horizon` on."""
@@ -118,7 +116,7 @@ class AalenAdditive(Model):
         """
         total = self.n if self.sets.weight is None else self.sets.weight.sum()
         effects = self.steps.n_risk @ self.increments / total
-        return (rows.x * effects[1:]).sum(axis=1) + effects[0]  # equal rows get equal bits, unlike through BLAS
+        return row_products(rows.x, effects[1:], effects[:1])
 
     def plot(self, ax: plots.Panels = None, *, term: Any = None, **look: Any) -> plots.Panels:
         """A panel for each cumulative regression function, or for those chosen. `look` goes to `plots.curves`."""
@@ -137,12 +135,14 @@ class AalenAdditive(Model):
         width = critical_value(self.conf_level) * std_err
         return {"estimate": estimate, "std_err": std_err, "lower": estimate - width, "upper": estimate + width}
 
-    def _functions(self, times: Floats) -> pd.DataFrame:
+    def _functions(self, times: Floats, **more: Floats) -> pd.DataFrame:
         step, known = np.searchsorted(self.time, times, "right"), np.where(times < self.horizon, 1.0, np.nan)
         variance = _running(self.steps.by_time(self.steps.by_event**2))
-        band = self._band((self._cumulative[step].T * known).ravel(), (np.sqrt(variance[step]).T * known).ravel())
-        term = np.array(self.names, dtype=object).repeat(len(times))
-        return pd.DataFrame({"term": term, "time": np.tile(times, len(self.names))} | band, copy=False)
+        estimate, variance = (
+            np.multiply(each.take(step, 0).T, known, order="C").ravel() for each in (self._cumulative, variance)
+        )
+        band, term = self._band(estimate, np.sqrt(variance, out=variance)), pd.Index(self.names).repeat(len(times))
+        return pd.DataFrame({"term": term, "time": np.tile(times, len(self.names))} | more | band, copy=False)
 
     def _predict(self, newdata: Any, times: Any) -> tuple[Rows, Floats, Floats, Floats]:
         rows, times = self.rows(newdata), options.vector("times", times)
@@ -276,5 +276,6 @@ def _estimable(every: Increments, nmin: float, x: Floats, names: tuple[str, ...]
 def _running(steps: Floats) -> Floats:
     """Cumulative sums of rows, led by a row of zeros."""
     sums = np.zeros((len(steps) + 1, steps.shape[1]))
-    np.cumsum(steps, axis=0, out=sums[1:])
+    sums[1:] = steps
+    accumulate_rows(sums, np.array([0, len(sums)]))
     return sums

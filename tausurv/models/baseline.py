@@ -8,7 +8,7 @@ import numpy as np
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.data.recipe import Rows
-from tausurv.models.by_row import row_products
+from tausurv.models.by_row import accumulate_rows, row_products
 from tausurv.models.partial_likelihood import PartialLikelihood
 from tausurv.risksets.ordering import NEAR_TIE
 
@@ -83,8 +83,10 @@ class Baseline:
         stratum, risk = self.stratum(rows), self.relative_risk(rows)
         end = self.bounds[stratum + 1]
         with np.errstate(divide="ignore", over="ignore"):
-            levels = -np.log1p(-np.clip([prob - NEAR_TIE, prob + NEAR_TIE], 0, 1))
-            begins, ends = (_search(self.cumulative, self.bounds, stratum, level / risk) for level in levels)
+            low, high = -np.log1p(-np.clip([[prob - NEAR_TIE], [prob + NEAR_TIE]], 0, 1)) / risk
+        begins = _search(self.cumulative, self.bounds, stratum, low)
+        ends, rests = begins.copy(), np.flatnonzero(self.cumulative[np.minimum(begins, end - 1)] <= high)
+        ends[rests] = _search(self.cumulative, self.bounds, stratum[rests], high[rests])
         midpoint = (self.time[np.minimum(begins, end - 1)] + self.time[np.minimum(ends, end - 1)]) / 2
         return np.where(begins < end, midpoint, np.nan)
 
@@ -95,7 +97,7 @@ class Baseline:
 
     def _running(self, steps: Floats) -> Floats:
         sums = np.array(steps, order="C")
-        _run(sums, self.bounds)
+        accumulate_rows(sums, self.bounds)
         return sums
 
     def _slots(self, rows: Rows, times: Floats) -> tuple[Ints, Ints]:
@@ -108,14 +110,6 @@ class Baseline:
         )
         after = after.reshape(len(strata), len(times))
         return np.where(after > self.bounds[strata, None], after - 1, -1), (np.cumsum(present) - 1)[stratum]
-
-
-@kernel
-def _run(sums: Floats, bounds: Ints) -> None:
-    for stratum in range(len(bounds) - 1):
-        for j in range(bounds[stratum] + 1, bounds[stratum + 1]):
-            for k in range(sums.shape[1]):
-                sums[j, k] += sums[j - 1, k]
 
 
 @kernel

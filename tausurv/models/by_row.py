@@ -1,8 +1,8 @@
-"""Linear and quadratic forms in each row of a matrix."""
+"""Forms in each row of a tall matrix, and sums of its rows. NumPy is slow along such short rows."""
 
 import numpy as np
 
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import TILE
 from tausurv.data.columns import read_only
@@ -46,3 +46,20 @@ def _quadratic(x: Floats, covariance: Floats, centre: Floats, variance: Floats) 
         for a in range(len(centre)):
             for i in range(size):
                 variance[start + i] += inner[a, i] * lines[a, i]
+
+
+@kernel
+def add_rows(values: Floats, clusters: Ints, sums: Floats) -> None:
+    """Add each row of `values` to that of `sums` for its cluster."""
+    for i in range(len(values)):
+        for k in range(values.shape[1]):
+            sums[clusters[i], k] += values[i, k]
+
+
+@kernel
+def accumulate_rows(sums: Floats, bounds: Ints) -> None:
+    """Running sums of rows, in place, that start afresh at each of the `bounds`."""
+    for stratum in range(len(bounds) - 1):
+        for j in range(bounds[stratum] + 1, bounds[stratum + 1]):
+            for k in range(sums.shape[1]):
+                sums[j, k] += sums[j - 1, k]

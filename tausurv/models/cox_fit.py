@@ -9,7 +9,7 @@ from tausurv.data.recipe import Rows
 from tausurv.data.surv import Outcome
 from tausurv.models.baseline import Baseline
 from tausurv.models.by_row import row_products
-from tausurv.models.partial_likelihood import PartialLikelihood
+from tausurv.models.partial_likelihood import PartialLikelihood, uncentred
 from tausurv.models.regression import Regression
 
 
@@ -46,7 +46,7 @@ class CoxFit(Regression):
 
     def _own_rows(self) -> Rows:
         likelihood, sets, levels = self.likelihood, self.likelihood.sets, self.recipe.strata
-        x = sets.unsort(likelihood.x + self.centres[sets.stratum])
+        x = uncentred(sets, likelihood.x, self.centres)
         offset = None if likelihood.offset is None else likelihood.offset + self.offset_centres[sets.stratum]
         start, offset, weights = (None if v is None else sets.unsort(v) for v in (sets.start, offset, sets.weight))
         outcome = Outcome(start, sets.unsort(sets.time[sets.exit]), sets.unsort(sets.status), ("1",), self.notes[0])

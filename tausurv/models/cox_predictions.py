@@ -12,7 +12,7 @@ from tausurv.core.arrays import Floats
 from tausurv.curves.curve import labels
 from tausurv.curves.intervals import Interval
 from tausurv.data.recipe import Rows
-from tausurv.models.by_row import row_products
+from tausurv.models.by_row import add_rows, row_products
 from tausurv.models.cox_fit import CoxFit
 from tausurv.models.model import check_prediction_size, prediction_frame
 
@@ -60,7 +60,8 @@ class CoxPredictions(CoxFit):
         options.choice("center", center, ("strata", "sample", "zero"))
         rows = self.rows(newdata)
         if center == "strata" and rows.strata is not None:
-            x, centre = rows.x - self._stratum_means(self.likelihood.sets.weight)[rows.strata.values], None
+            x, centre = self._stratum_means.take(rows.strata.values, 0), None
+            np.subtract(rows.x, x, out=x)
         else:
             x, centre = rows.x, self._means * (center != "zero")
         return self._linear_frame(rows, x, centre)
@@ -96,10 +97,11 @@ class CoxPredictions(CoxFit):
             baseline.std_err(rows, grid, self.covariance),
         )
 
-    def _stratum_means(self, weight: Floats | None) -> Floats:
-        sets, x = self.likelihood.sets, self.likelihood.x
-        first, weight = sets.first[sets.bounds[:-1]], np.ones(self.n) if weight is None else weight
-        return self.centres + np.add.reduceat(x * weight[:, None], first) / np.add.reduceat(weight, first)[:, None]
+    @cached_property
+    def _stratum_means(self) -> Floats:
+        sets, x, sums = self.likelihood.sets, self.likelihood.x, np.zeros(self.centres.shape)
+        add_rows(x if sets.weight is None else x * sets.weight[:, None], sets.stratum, sums)
+        return self.centres + sums / np.bincount(sets.stratum, sets.weight)[:, None]
 
     @cached_property
     def _means(self) -> Floats:

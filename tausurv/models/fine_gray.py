@@ -19,7 +19,7 @@ from tausurv.data.surv import Outcome, Surv
 from tausurv.models.by_row import row_products
 from tausurv.models.model import check_prediction_size, prediction_frame
 from tausurv.models.newton import Solution, maximize
-from tausurv.models.partial_likelihood import centre
+from tausurv.models.partial_likelihood import centre, uncentred
 from tausurv.models.regression import Regression
 from tausurv.models.subdistribution import EVENT, Censoring, Moments, PseudoLikelihood
 from tausurv.risksets import RiskSets, risk_sets
@@ -95,7 +95,7 @@ class FineGray(Regression):
                 width = critical_value(self.conf_level) * spread
                 columns["std_err"] = np.exp(log_hazard - np.exp(log_hazard)) * spread
                 columns |= {"lower": _incidence(log_hazard - width), "upper": _incidence(log_hazard + width)}
-        return prediction_frame(rows, {"time": times}, **{name: each[:, back] for name, each in columns.items()})
+        return prediction_frame(rows, {"time": times}, **{name: each.take(back, 1) for name, each in columns.items()})
 
     def risk_score(self, rows: Rows) -> Floats:
         """xβ. A higher score means a higher incidence at every time."""
@@ -135,7 +135,7 @@ class FineGray(Regression):
     def _own_rows(self) -> Rows:
         sets = self.sets
         outcome = Outcome(None, sets.unsort(sets.time[sets.exit]), self.status.copy(), self.causes, self.notes[0])
-        x = sets.unsort(self.likelihood.x + self.centres)
+        x = uncentred(sets, self.likelihood.x, self.centres.reshape(1, -1))
         return Rows(x, None, None, self.position, self.n + self.n_dropped, outcome)
 
     def _heading(self) -> str:

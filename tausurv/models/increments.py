@@ -8,7 +8,7 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.linalg import ALIASED
 from tausurv.core.products import Products, add_row_products
-from tausurv.models.sandwich import add_rows
+from tausurv.models.by_row import add_rows
 
 _BLOCK_CELLS = 2**15
 

@@ -7,10 +7,9 @@ import numpy as np
 from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.products import Products, add_row_products
-from tausurv.models.by_row import row_products
+from tausurv.models.by_row import add_rows, row_products
 from tausurv.models.denominators import Denominators
 from tausurv.models.newton import Point, Solution, maximize
-from tausurv.models.sandwich import add_rows
 from tausurv.models.sweep import FRESH, MARKED, Sweep
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
@@ -122,6 +121,21 @@ def centre(sets: RiskSets, x: Floats) -> Floats:
     centres = np.zeros((len(sets.bounds) - 1, x.shape[1]))
     _centre(x, sets.status, sets.first[sets.bounds], centres)
     return centres
+
+
+def uncentred(sets: RiskSets, x: Floats, centres: Floats) -> Floats:
+    """The model matrix as it was before `centre`, in the data's order."""
+    original = np.empty(x.shape)
+    _uncentre(x, sets.order, sets.first[sets.bounds], np.array(centres), original)
+    return original
+
+
+@kernel
+def _uncentre(x: Floats, order: Ints, rows: Ints, centres: Floats, original: Floats) -> None:
+    for stratum in range(len(centres)):
+        for i in range(rows[stratum], rows[stratum + 1]):
+            for k in range(x.shape[1]):
+                original[order[i], k] = x[i, k] + centres[stratum, k]
 
 
 @kernel

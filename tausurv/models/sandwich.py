@@ -3,7 +3,7 @@
 import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
-from tausurv.core.kernels import kernel
+from tausurv.models.by_row import add_rows
 
 
 def sandwich(variance: Floats, scores: Floats, clusters: Ints) -> Floats:
@@ -19,10 +19,3 @@ def cluster_sums(values: Floats, clusters: Ints) -> Floats:
     sums = np.zeros((count, values.shape[1]))
     add_rows(values, clusters, sums)
     return sums
-
-
-@kernel
-def add_rows(values: Floats, clusters: Ints, sums: Floats) -> None:
-    for i in range(len(values)):
-        for k in range(values.shape[1]):
-            sums[clusters[i], k] += values[i, k]
