@@ -82,35 +82,7 @@ row_loglik <- function(dist, eta, s, q) {
   value
 }
 
-# The derivatives of f(eta, s, q) by Richardson extrapolation, under the names that residuals.survreg uses.
-derivatives <- function(f, eta, s, q, shaped, step = 0.16, order = 5) {
-  moved <- function(a) suppressWarnings(f(eta + a[1] * exp(s), s + a[2], if (shaped) q + a[3] else q))
-  found <- numDeriv::genD(moved, rep(0, 2 + shaped), method.args = list(eps = step, r = order))
-  table <- cbind(found$f0, found$D)
-  colnames(table) <- c("g", "dg", "ds", if (shaped) "dq", "ddg", "dsg", "dds", if (shaped) c("dqg", "dsq", "ddq"))
-  sweep(table, 2, exp(s)^c(0, 1, 0, if (shaped) 0, 2, 1, 0, if (shaped) c(1, 0, 0)), "/")
-}
-
-# R differentiates the classical families symbolically, which is quicker and more exact. It gives NULL if a tail underflows.
-symbolic <- function(dist, eta, s) {
-  forms <- switch(dist, # the log density, the log survival, the survival and its complement
-    lognormal = alist(-z^2 / 2 - log(2 * pi) / 2, log(pnorm(-z)), pnorm(-z), pnorm(z)),
-    loglogistic = alist(z - 2 * log1p(exp(z)), -log1p(exp(z)), 1 / (1 + exp(z)), 1 / (1 + exp(-z))),
-    alist(z - exp(z), -exp(z), exp(-exp(z)), -expm1(-exp(z))))
-  at <- function(k, end) do.call(substitute, list(forms[[k]], list(z = bquote((.(as.name(end)) - eta) * exp(-s)))))
-  table <- matrix(0, n, 6, dimnames = list(NULL, c("g", "dg", "ds", "ddg", "dsg", "dds")))
-  add <- function(rows, form) if (length(i <- which(rows))) {
-    found <- eval(deriv3(form, c("eta", "s")), list(low = low[i], high = high[i], entry = entry[i], eta = eta[i], s = s))
-    table[i, ] <<- table[i, ] + cbind(c(found), attr(found, "gradient"), matrix(attr(found, "hessian"), length(i))[, -2, drop = FALSE])
-  }
-  add(status == 1, bquote(.(at(1, "low")) - s))
-  add(status == 0, at(2, "low"))
-  add(status == 2, bquote(log(.(at(4, "high")))))
-  add(status == 3 & low + high > 2 * eta, bquote(log(.(at(3, "low")) - .(at(3, "high")))))
-  add(status == 3 & low + high <= 2 * eta, bquote(log(.(at(4, "high")) - .(at(4, "low")))))
-  add(entry > -Inf, bquote(-.(at(2, "entry"))))
-  if (all(is.finite(table))) table
-}
+#% include "_aft_derivatives.R"
 
 # A row for each subject: the design times one column of derivatives, then the columns for log sigma and Q.
 spread <- function(design, table, columns, dist) {
@@ -128,8 +100,9 @@ climb <- function(dist, design, theta, hold_q = FALSE, rough = hold_q) {
   last_gain <- Inf
   for (iteration in seq_len(if (is.finite(found$loglik)) 100 else 0)) {
     fine <- !rough && (iteration == 1 || last_gain < 1e-3)
-    table <- if (dist != "gengamma") do.call(symbolic, c(dist, parts(theta)[1:2]))
-    if (is.null(table)) table <- do.call(derivatives, c(f, parts(theta), dist == "gengamma" && !hold_q, if (!fine) c(0.005, 2)))
+    table <- suppressWarnings(if (dist != "gengamma") do.call(symbolic, c(dist, parts(theta)[1:2])) else
+      if (hold_q) do.call(given_q, parts(theta)) else do.call(with_q, c(parts(theta), fine)))
+    if (is.null(table)) table <- do.call(derivatives, c(f, parts(theta), FALSE, if (!fine) c(0.005, 2)))
     if (hold_q) table <- cbind(table, dq = 0, dqg = 0, dsq = 0, ddq = 0)
     lines <- list(c("ddg", "dsg", "dqg"), c("dsg", "dds", "dsq"), c("dqg", "dsq", "ddq"))
     information <- -crossprod(design, w * spread(design, table, lines[[1]], dist))

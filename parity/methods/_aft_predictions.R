@@ -31,7 +31,9 @@ power <- switch(dist, lognormal = Inf, gengamma = if (q > 0) 1 / q else Inf, 1) 
 at_zero <- function(curve, values) c(curve[1:2], Map(replace, curve[-(1:2)], list(curve$time == 0), values))
 curves$cumulative_hazard <- at_zero(curves$cumulative_hazard, 0)
 if (power != 0) curves$hazard <- at_zero(curves$hazard, c(0^power, NA, NA, NA))
-if (direct && (trusted || !robust) && p == ncol(x) && all(shift == 0)) {
+# predict and residuals multiply the covariance by the columns as they are, which cancels if it is nearly singular.
+steady <- !all(unusable) && isTRUE(all(diag(v)[!unusable] > 0)) && min(eigen(cov2cor(v[!unusable, !unusable, drop = FALSE]))$values) > 1e-5
+if (direct && steady && (trusted || !robust) && p == ncol(x) && all(shift == 0)) {
   # predict forms a matrix of rows by rows, so it sees only the chosen ones.
   few <- modifyList(reference, list(x = reference$x[chosen, , drop = FALSE], linear.predictors = reference$linear.predictors[chosen]))
   linear <- predict(few, type = "lp", se.fit = TRUE)
@@ -53,11 +55,15 @@ moment <- switch(dist,
   lognormal = c(sigma^2 / 2, sigma^2),
   loglogistic = if (sigma < 1) c(lbeta(1 + sigma, 1 - sigma), sigma * (digamma(1 + sigma) - digamma(1 - sigma))),
   gengamma = if (1 + sigma * q > 0) {
-    k <- 1 / q^2
-    a <- sigma / q
-    ratio <- if (a > 0) lgamma(a) - lbeta(k, a) else lbeta(k + a, -a) - lgamma(-a)
-    slope <- digamma(k + a) - log(k)
-    c(ratio - a * log(k), a * slope, (2 * a - a * slope - 2 * k * (digamma(k + a) - digamma(k))) / q)
+    with_shape <- function(q) {
+      k <- 1 / q^2
+      a <- sigma / q
+      ratio <- if (a > 0) lgamma(a) - lbeta(k, a) else lbeta(k + a, -a) - lgamma(-a)
+      slope <- digamma(k + a) - log(k)
+      c(ratio - a * log(k), a * slope, (2 * a - a * slope - 2 * k * (digamma(k + a) - digamma(k))) / q)
+    }
+    near <- stencil(q, 0.1 / max(1, sigma), 12) # the last of those cancels as Q nears 0
+    c(with_shape(q)[1:2], if (abs(q) * max(1, sigma) > 0.03) with_shape(q)[3] else sum(sapply(near$q, with_shape)[1, ] * near$first))
   }
 )
 if (is.null(moment)) moment <- c(Inf, NA, NA)

@@ -7,6 +7,8 @@ single <- list(
   working = -table[, "dg"] / table[, "ddg"], ldcase = displacement(c("dg", "ds", "dq")),
   ldresp = sigma^2 * displacement(c("ddg", "dsg", "dqg")), ldshape = displacement(c("dsg", "dds", "dsq"))
 )
+# On a generalized gamma's long side the curvature can be smaller than its rounding error. Neither side's ratio is then read.
+if (dist == "gengamma") single$working[abs(table[, "ddg"]) < 1e-9 * max(abs(table[, "ddg"]))] <- NA
 if (!delayed) {
   # The interval that holds the most probability has the same density at both ends.
   best <- ifelse(status == 2, high, low)
@@ -22,7 +24,7 @@ if (!delayed) {
 dfbeta <- scores %*% fit$variance %*% t(back)
 model_std_err <- sqrt(diag(back %*% fit$variance %*% t(back)))
 dfbetas <- sweep(dfbeta, 2, model_std_err, "/")
-if (trusted) {
+if (trusted && steady) {
   for (type in names(single)) single[[type]] <- suppressWarnings(residuals(reference, type))
   single$deviance[is.nan(single$deviance)] <- 0  # the square root of a 0 that was rounded down
   dfbeta <- residuals(reference, "dfbeta")

@@ -1,6 +1,7 @@
 """Accelerated failure time models against `survreg`, and against flexsurv for Q and for delayed entry."""
 
 from dataclasses import replace
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from tausurv.models.aft import Aft
 
 _BAND = ("estimate", "std_err", "lower", "upper")
 _CURVES = ("cumulative_hazard", "survival", "incidence", "hazard")
+_BY_ROW = ("linear", "quantile", "residuals", "dfbeta")
 _DERIVATIVES = ("g", "dg", "ddg", "ds", "dds", "dsg")
 
 
@@ -42,7 +44,9 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
     test = {"statistic": loglik, "df": count, "p_value": p_value}
     positive = {name: Quantity(tolerance, _logarithmic(name), "derived") for name in _BAND}
     tables |= {
-        "ancillary": Table(("term",), dict.fromkeys(_BAND, near_zero), show=True),
+        "ancillary": Table(
+            ("term",), dict.fromkeys(_BAND, near_zero) | {"upper": replace(near_zero, scale=_upper_scale)}, show=True
+        ),
         "fit": Table(
             (),
             {"loglik": replace(loglik, basis=basis), "loglik_null": loglik, "aic": loglik}
@@ -69,6 +73,7 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
         tables["dfbeta"] = Table(("row", "term"), changes, per_subject=True)
     if by_survreg:
         tables = {name: replace(table, recomputed=_survreg_failed) for name, table in tables.items()}
+        tables |= {name: replace(tables[name], recomputed=_unsteady) for name in _BY_ROW if name in tables}
         tables["rows"] = ROWS
         tables["survreg"] = Table((), {"at_maximum": count, "df": Quantity()})
         if _robust(analysis, settings):
@@ -82,6 +87,16 @@ def _survreg_failed(theirs: dict[str, Columns]) -> bool:
     if "survreg" not in theirs:
         return True
     return bool(theirs["survreg"]["at_maximum"][0] == 0 or np.isinf(theirs["coefficients"]["estimate"]).any())
+
+
+def _unsteady(theirs: dict[str, Columns]) -> bool:
+    """The script also gives the values by row itself where the estimates' correlation is nearly singular."""
+    if _survreg_failed(theirs):
+        return True
+    known = theirs["vcov"]["value"][~np.isnan(theirs["vcov"]["value"])]
+    vcov = known.reshape(isqrt(len(known)), -1)
+    unit = np.sqrt(vcov.diagonal())
+    return not (unit.all() and np.linalg.eigvalsh(vcov / unit / unit[:, None])[0] > 1e-5)
 
 
 def read(fit: Aft, settings: Settings) -> dict[str, Any]:
@@ -144,6 +159,8 @@ def _residuals(fit: Aft) -> dict[str, pd.DataFrame]:
     outcome = fit.outcome
     kind = "counting" if outcome.start is not None else "right" if outcome.upper is None else "interval"
     single = pd.concat([fit.residuals(name) for name in (*_residual_types(kind), "matrix")], axis=1)
+    if fit.dist == "gengamma":  # see _aft_residuals.R
+        single["working"] = single["working"].mask(single["ddg"].abs() < FIT * single["ddg"].abs().max())
     changes = {name: fit.residuals(name).to_numpy().ravel("F") for name in ("dfbeta", "dfbetas")}
     changes["model_std_err"] = np.sqrt(fit.solution.variance.diagonal()).repeat(fit.n)
     keys = {"row": np.tile(fit.own.position, len(fit.parameters)), "term": np.repeat(fit.parameters, fit.n)}
@@ -170,6 +187,11 @@ def _robust(analysis: Analysis, settings: Settings) -> bool:
 def _near_one(table: Columns) -> Any:
     """With one degree of freedom, a tail area has infinite slope where its statistic is 0."""
     return table["p_value"] / np.sqrt(np.clip(table["statistic"], 1e-12, 1))
+
+
+def _upper_scale(table: Columns) -> Any:
+    """The scale's upper limit is an exponential, like a prediction's."""
+    return np.fmax(table["std_err"], np.where(table["term"] == "scale", _logarithmic("upper")(table), 0))
 
 
 def _logarithmic(name: str) -> Scale:

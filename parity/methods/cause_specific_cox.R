@@ -135,7 +135,8 @@ if (settled) {
     out$incidence <- c(key, list(estimate = estimate))
   }
   delta <- matrix(unlist(lapply(chosen, delta_method)), 2)
-  limit <- function(side) normal_limit(pmin(delta[1, ], 1), delta[2, ], side, {{ conf_type }}, {{ conf_level }})
+  spread <- delta[2, ] * (delta[2, ] > 1e-14 * delta[1, ]) # an error that is lost in rounding gives no interval
+  limit <- function(side) normal_limit(pmin(delta[1, ], 1), spread, side, {{ conf_type }}, {{ conf_level }})
   out$delta_method <- c(key, list(estimate = delta[1, ], std_err = delta[2, ], lower = limit(-1), upper = limit(1)))
 }
 out

@@ -87,6 +87,17 @@ if (settled && length(columns)) {
   })
   if (anyNA(zph$table)) zph <- NULL
 }
+# cox.zph can miss that its information is singular (known difference zph-without-variance). coxph.detail is quadratic.
+singular <- function() {
+  detail <- coxph.detail(fit)
+  g <- zph$x[match(detail$time, zph$time)] - mean(zph$x)
+  part <- function(power) matrix(matrix(detail$imat, length(term)^2) %*% g^power, length(term))[!aliased, !aliased, drop = FALSE]
+  information <- rbind(cbind(part(0), part(1)), cbind(part(1), part(2)))
+  unit <- sqrt(diag(part(0))) %o% c(1, max(abs(g)))
+  !all(unit > 0) || min(eigen(information / outer(c(unit), c(unit)))$values) < 1e-13
+}
+out$zph <- list(from_noise = !is.null(zph) && {{ ties != "exact" }} && fit$n <= 1000 && singular())
+if (out$zph$from_noise) zph <- NULL
 out$ph_test <- if (is.null(zph)) empty("term", "statistic", "df", "p_value") else
   list(term = c(names(columns), "GLOBAL"), statistic = zph$table[, "chisq"], df = zph$table[, "df"], p_value = zph$table[, "p"])
 #% if diagnostics

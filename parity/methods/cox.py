@@ -7,8 +7,6 @@ import numpy as np
 
 import tausurv as ts
 from parity.analysis import Analysis
-from parity.comparator import compare_table
-from parity.known import Known
 from parity.method import Method, Settings
 from parity.methods._cox import (
     NOTHING_LOST,
@@ -21,10 +19,10 @@ from parity.methods._cox import (
     read_fit,
     with_running_sums,
 )
+from parity.methods._cox_known import LONG_SUMS, TEST_OF_NOISE, late_high_risk
 from parity.methods._regression import DEGENERATE, chosen_rows
-from parity.quantities import Columns, Output, Quantity, Scale, Table, column, largest, one
+from parity.quantities import Columns, Quantity, Scale, Table, column, largest, one
 from parity.tolerances import FIT
-from reports.evidence import KnownDifference
 from tausurv.core import options
 from tausurv.models.cox import Cox
 from tausurv.models.proportionality import TRANSFORMS, PhTest
@@ -54,6 +52,7 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
     tables = fit_tables() | {
         "tests": Table(("test",), chi_square("r", "derived"), show=True),
         "ph_test": Table(("term",), chi_square("r", "r"), show=True),
+        "zph": Table((), {"from_noise": Quantity(basis="derived")}),
     }
     if n_given > SMALL:
         tables["tests"] = Table(("test",), _TESTS_OF_MANY_ROWS, show=True)
@@ -99,7 +98,8 @@ def _tables(settings: Settings, n_given: int) -> dict[str, Table]:
 def read(fit: Cox, settings: Settings) -> dict[str, Any]:
     transform = options.choice("ph_transform", settings["ph_transform"], TRANSFORMS)
     declared = _tables(settings, fit.n + fit.n_dropped)
-    tables = empty_tables(declared) | read_fit(fit) | {"tests": fit.tests} | NOTHING_LOST
+    tables = empty_tables(declared) | read_fit(fit) | NOTHING_LOST
+    tables |= {"tests": fit.tests, "zph": {"from_noise": False}}
     if "cancelled" in declared["tests"].quantities:
         tables["tests"]["cancelled"] = abs(fit.loglik_null) * (tables["tests"]["test"] == "likelihood_ratio")
     if options.flag("diagnostics", settings["diagnostics"]):
@@ -188,33 +188,6 @@ def _exponential(table: Columns) -> Any:
     return table["at_zero"] * np.abs(np.log(table["at_zero"] / table["estimate"]))
 
 
-_CURVES = ("baseline", "survival", "cumulative_hazard")
-
-
-def _within_running_sums(analysis: Analysis, ours: Output, theirs: Output) -> bool:
-    """The curves agree to 1e-15 times the ratio of R's highest hazard to its lowest."""
-    if not (analysis.delayed and len(theirs.tables["linear"]["estimate"])):
-        return False
-    ratio, declared = np.exp(min(np.ptp(theirs.tables["linear"]["estimate"]), 700)), METHOD.tables(analysis)
-    judged = (
-        compare_table(k, declared[k].judged_at({FIT: 1e-15 * ratio}), ours.tables[k], theirs.tables[k]) for k in _CURVES
-    )
-    return all(quantity.verdict == "pass" for table in judged for quantity in table)
-
-
-LATE_HIGH_RISK = Known(
-    KnownDifference(
-        id="late-high-risk",
-        title="R's Cox curves lose digits where rows of far higher risk enter later",
-        condition="(start, stop] rows whose fitted hazards differ by a factor above a million, where the curves differ "
-        "by no more than 1e-15 times that factor.",
-        cause="survfit finds a risk set's sum as that of the rows yet to leave, less that of the rows yet to enter. "
-        "The rounding error of the largest risk stays in the difference. tausurv's sums carry their rounding error.",
-        proof="A test works out the baseline hazard of six rows to 50 digits: tausurv has 9 of them, and basehaz fewer "
-        "than 7.",
-    ),
-    tuple(f"{name}.{each}" for name in _CURVES for each in _tables(EXTRAS, 0)[name].quantities),
-    _within_running_sums,
-)
-KNOWN = (no_maximum(_tables(EXTRAS, 0)), RUNNING_SUMS, LATE_HIGH_RISK, DEGENERATE)
-METHOD: Method = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=KNOWN)
+_ALL = _tables(EXTRAS, 0)
+KNOWN = (no_maximum(_ALL), RUNNING_SUMS, late_high_risk(_ALL), LONG_SUMS, TEST_OF_NOISE, DEGENERATE)
+METHOD = Method(ts.cox, "Cox model", declare, read, EXTRAS, known=KNOWN)

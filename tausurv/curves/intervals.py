@@ -47,7 +47,7 @@ class Interval:
                 case _:
                     odds, factor = (1 - p) / p, np.exp(width / (p * (1 - p)))
                     lower, upper = 1 / (1 + odds * factor), 1 / (1 + odds / factor)
-        if (certain := std_err == 0).any():
+        if (certain := std_err <= 1e-14 * p).any():  # beside a p that has rounded to 1, the transforms would fail
             lower[certain] = upper[certain] = p[certain]
         return lower, upper
 

@@ -99,6 +99,28 @@ def test_basehaz_where_rows_of_high_risk_enter_late(in_r):
     assert min(digits(*pair) for pair in zip(theirs, exact, strict=True)) < 7
 
 
+def test_coxphs_likelihood_ratio_of_many_tied_rows(live_r):
+    counts = np.array([[4_000, 4_050], [3_500, 3_400], [2_500, 2_550]])  # the events of two groups, at three times
+    data = pd.DataFrame(np.argwhere(counts).repeat(counts.ravel(), axis=0), columns=["time", "x"]).assign(status=1)
+    left = counts[::-1].cumsum(axis=0)[::-1]
+
+    def loglik(b):
+        total, risk = b * int(counts[:, 1].sum()), np.array([1, mp.exp(b)])
+        for d, tied, at_risk in zip(counts.sum(axis=1).tolist(), counts @ risk, left @ risk, strict=True):
+            total -= d * mp.log(tied / d) + mp.log(mp.ff(d * at_risk / tied, d))  # Efron's product
+        return total
+
+    analysis = analysis_of("cox", "Surv(time, status) ~ x", data, {"diagnostics": False})
+    ours, theirs = method_named("cox").run(analysis), live_r.run(analysis)
+    # At the maximum, an error in the coefficient's twelfth digit moves the likelihood in its 24th.
+    exact = 2 * (loglik(mp.mpf(ours.tables["coefficients"]["estimate"][0])) - loglik(mp.mpf(0)))
+    assert abs(ours.tables["tests"]["statistic"][0] - exact) < 1e-10
+    assert abs(theirs.tables["tests"]["statistic"][0] - exact) > 1e-9
+    assert judge(analysis, ours, theirs).verdict == "known-difference"
+    wrong = theirs.tables["tests"] | {"statistic": theirs.tables["tests"]["statistic"] + [1e-5, 0, 0]}
+    assert judge(analysis, ours, replace(theirs, tables=theirs.tables | {"tests": wrong})).verdict == "fail"
+
+
 def test_survfit_gives_a_row_of_low_risk_no_survival_after_an_underflow(in_r):
     curve = "survfit(coxph(Surv(time, status) ~ x, d), d[which.max(d$time), ])"
     survival, hazard = in_r(f"with({curve}, c(min(surv), max(cumhaz)))", found("brier-underflow"))
