@@ -75,7 +75,8 @@ def survival_curve(
 ) -> KaplanMeier:
     """The result for a product-limit estimate. With clusters, a robust standard error replaces Greenwood's."""
     if clusters is not None:
-        std_err = survival * np.sqrt(running_variance(table.sets, clusters, *log_derivatives(table.counts)))
+        std_err = running_variance(table.sets, clusters, *log_derivatives(table.counts))
+        np.multiply(survival, np.sqrt(std_err, out=std_err), out=std_err)
     note = "The variance is Greenwood's." if clusters is None else "The variance is robust."
     return KaplanMeier(**table.fields(survival, std_err, note), interval=interval)
 

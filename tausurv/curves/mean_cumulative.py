@@ -55,7 +55,7 @@ def mean_cumulative(
             "Write Surv(start, stop, event), with each row starting where the subject's previous one stopped."
         )
     step, at_risk, event = hazard_steps(table, "breslow")
-    std_err = np.sqrt(running_variance(table.sets, units, at_risk, event))
-    fields = table.fields(table.counts.accumulate(step), std_err, "The variance is robust.")
+    std_err = np.sqrt(running_variance(table.sets, units, at_risk, event), out=event)
+    fields = table.fields(table.counts.accumulate(step, in_place=True), std_err, "The variance is robust.")
     fields["assumptions"] += ("Events could go on after follow-up ends: a death is treated as censoring.",)
     return MeanCumulative(**fields, interval=interval)

@@ -57,11 +57,13 @@ def nelson_aalen(
     counts = table.counts
     hazard, at_risk, event = hazard_steps(table, ties)
     clusters = frame.robust_clusters(robust)
-    variance = (
-        counts.accumulate(at_risk) if clusters is None else running_variance(table.sets, clusters, at_risk, event)
-    )
+    if clusters is None:
+        variance = counts.accumulate(at_risk, in_place=True)
+    else:
+        variance = running_variance(table.sets, clusters, at_risk, event)
+    hazard, std_err = counts.accumulate(hazard, in_place=True), np.sqrt(variance, out=variance)
     note = "The variance is Aalen's." if clusters is None else "The variance is robust."
-    return NelsonAalen(**table.fields(counts.accumulate(hazard), np.sqrt(variance), note), interval=interval)
+    return NelsonAalen(**table.fields(hazard, std_err, note), interval=interval)
 
 
 def hazard_steps(table: LifeTable, ties: str) -> tuple[Floats, Floats, Floats]:

@@ -61,11 +61,11 @@ def count_pairs(
     shares = (pairs.counts, pairs.balance, pairs.lead)
     _place(sets.status, weight, read_only(risk), *slots, marks, score, factor, sizes, pairs.comparable, *shares)
 
-    score, order = by_score(score, bounds)
-    marks = marks.take(order, axis=0)
+    ordered, order = by_score(score, bounds)
+    marks = marks.take(order, axis=0, mode="clip", out=score.view(np.int32).reshape(-1, 2))  # spares fresh memory
     work = order.view(np.int32).reshape(-1, 2), np.empty(2 * sizes.max())  # only the pages that are used take memory
     _sweep(marks, bounds, sizes, MAX_LEAVES, SUBTREE_DEPTH, *work, weight, factor, *shares)
-    _untie(marks, bounds, score, weight, factor, *shares)
+    _untie(marks, bounds, ordered, weight, factor, *shares)
     # Weights that were added and taken out again, for ties or for entries, leave rounding error.
     pairs.counts[pairs.counts <= 1e-14 * pairs.counts[[0, 2, 2, 4, 4]]] = 0.0
     return pairs

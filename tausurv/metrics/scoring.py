@@ -195,7 +195,7 @@ def refuse_intervals(rows: Outcome | RiskSets, score: str) -> None:
 def uncensored(counts: Counts) -> Floats:
     """The reverse Kaplan-Meier estimate, after each slot, of still being followed. Tied events leave first."""
     steps = ratio(counts.n_censor, counts.n_left)
-    return counts.accumulate(np.subtract(1, steps, out=steps), product=True)
+    return counts.accumulate(np.subtract(1, steps, out=steps), product=True, in_place=True)
 
 
 def weighted_mean(losses: Floats, weights: Floats) -> tuple[float, Floats]:

@@ -33,9 +33,9 @@ class Counts:
         bounds, exits = np.searchsorted(slots, self.bounds), self.exits.take(slots, axis=1)
         return Counts(self.time.take(slots), bounds, self.n_risk.take(slots), self.n_left.take(slots), exits)
 
-    def accumulate(self, steps: Floats, *, product: bool = False) -> Floats:
+    def accumulate(self, steps: Floats, *, product: bool = False, in_place: bool = False) -> Floats:
         """The running sum, or product, of a value per slot, starting afresh in each stratum."""
-        running = np.empty(len(steps))
+        running = steps if in_place else np.empty(len(steps))
         _accumulate(steps, self.bounds, product, running)
         return running
 

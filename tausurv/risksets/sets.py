@@ -84,7 +84,8 @@ def risk_sets(
     """Sort the rows, after merging near ties over all strata as R's survival does. Every stratum must have a row."""
     n, delayed = len(outcome.time), outcome.start is not None
     # Entries are sorted together with exits, as the rows from n on.
-    times, order = sort_with_order(outcome.time if outcome.start is None else np.append(outcome.time, outcome.start))
+    joint = None if outcome.start is None else np.concatenate([outcome.time, outcome.start, np.zeros(2)])
+    times, order = sort_with_order(outcome.time if joint is None else joint[:-2])
     if merge:
         merge_near_ties(times)
     bounds = np.array([0, len(order)])
@@ -92,12 +93,14 @@ def risk_sets(
         codes = np.tile(strata.values, 2) if delayed else strata.values
         times, order, bounds = regroup(codes, len(strata.levels), times, order)
     first, status = np.empty(n + 1, np.int64), np.empty(n, outcome.status.dtype)
-    starting = (np.empty(n + 1, np.int64), np.empty(n + 1, np.int64), np.empty(n + 1)) if delayed else None
+    # Fresh memory costs more than filling it, so entries go into the room that sorting them has left.
+    starting = None if joint is None else (np.empty(n + 1, np.int64), joint[: n + 1].view(np.int64), joint[n + 1 :])
     slots = _cut(times, order, read_only(outcome.status), bounds, first, status, starting)
-    times = times[:slots] if 4 * slots > 3 * len(times) else times[:slots].copy()  # a view keeps the whole alive
     start = entry = entering = None
-    if starting is not None:
-        order, start, entry = order[:n].copy(), np.empty(n), np.empty(n, np.int64)
+    if starting is None:
+        times = times[:slots] if 4 * slots > 3 * n else times[:slots].copy()  # a view keeps the whole alive
+    else:
+        times, start, order, entry = times[:slots], times[n:], order[:n], order[n:]
         entering = starting[0][:n], np.zeros(slots + 1, np.int64)
         if empty := _enter(times, first, order, *starting[1:], np.empty(n, np.uint32), start, entry, *entering):
             raise InputError(
