@@ -105,6 +105,8 @@ def _recordings(found: _Found, old: dict[str, Answer], new: dict[str, Answer], k
             continue
         analysis = known.get(new[key].input_sha256) or known.get(old[key].input_sha256)
         declared = method_named(analysis.method).tables(analysis) if analysis else _undeclared(before)
+        # Where R gave no fit but did not refuse, both recordings lack its tables, and that is no change.
+        declared = {name: table for name, table in declared.items() if name in before.tables | after.tables}
         for result in compare(declared, after.tables, before.tables):
             found.values += result.values
             if result.verdict == "fail":

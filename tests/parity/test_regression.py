@@ -165,6 +165,11 @@ def test_diff_of_recordings_says_what_moved_and_by_how_much(cli):
         assert all(part in text for part in ("coefficients.std_err at age", "5.3", "9.9.9", "1 case changed"))
 
 
+def test_diff_minds_a_table_that_one_recording_lacks_but_not_one_that_both_do(cli):
+    altered("new.gz", lambda answer: answer.numbers.pop("vcov"))
+    assert [cli("diff", old, "new.gz", "--plan", "plan.toml").exit_code for old in (RECORDING, "new.gz")] == [1, 0]
+
+
 def test_diff_passes_a_move_within_tolerance(cli):
     altered("new.gz", scale("coefficients", "std_err", 1 + 5e-13))
     result = cli("diff", RECORDING, "new.gz")
