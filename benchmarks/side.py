@@ -63,7 +63,7 @@ def _with_peak(call: Callable[[], Any]) -> dict[str, Any]:
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _megabytes("VmRSS")
-    return _timed(call) | {"mb": _megabytes("VmHWM") - before}
+    return _timed(call) | {"mb": max(_megabytes("VmHWM") - before, 0)}
 
 
 def _allocated(call: Callable[[], Any]) -> float:

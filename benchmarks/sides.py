@@ -52,7 +52,7 @@ class Sides:
     def close(self) -> None:
         self._r.close()
         for process in (self._ours, self._peers):
-            process.kill()
+            process.communicate()  # it ends with its input, and removes the files that it read
 
     def measure(self, task: Task, side: str, workload: Workload, what: str) -> dict[str, Any]:
         """One turn's fastest `wall` and `cpu` seconds and its `answer`, or its `error`. See `side.measure`."""

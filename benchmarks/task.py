@@ -64,14 +64,14 @@ class Task:
     """Whether it is one of the main estimators."""
 
     def sides(self, workload: Workload, shape: Shape) -> list[str]:
-        """Those that run on this workload. Text is for formulas, so our arrays then stay out."""
+        """Those that run on this workload. On a further shape only our last interface does, to save time."""
         limits = {"R": R_ROWS, **self.limits}
         return [
             name
             for name in (*self.ours, *self.peers)
             if self.least.get(name, 0) <= workload.n <= limits.get(name, workload.n)
             and shape not in self.too_slow.get(name, ())
-            and not (workload.text and name == "arrays" and len(self.ours) > 1)
+            and not (shape and name in [*self.ours][:-1])
         ]
 
 
