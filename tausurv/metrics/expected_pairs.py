@@ -4,8 +4,8 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
-from tausurv.metrics.pairs import by_score
 from tausurv.metrics.rank_sums import Ranking
+from tausurv.risksets.ordering import sort_with_order
 
 
 def over_all_pairs(ranking: Ranking, score: Floats) -> float:
@@ -51,7 +51,7 @@ def _pair_sums(score: Floats, weight: Floats, bounds: Ints) -> tuple[float, floa
     for k in range(terms):
         tail = step - tail
         series[k], step = tail / size, step * (k + terms) * (k - terms) / ((k + 0.5) * (k + 1))
-    ordered, order = by_score(score, bounds)
+    ordered, order = sort_with_order(score, bounds)
     return _sum_powers(ordered, weight.take(order), bounds, series)
 
 

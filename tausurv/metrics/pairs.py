@@ -13,7 +13,7 @@ from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.data.columns import read_only
 from tausurv.risksets import Counts, RiskSets
-from tausurv.risksets.ordering import regroup, sort_with_order
+from tausurv.risksets.ordering import sort_with_order
 
 KINDS = ("concordant", "discordant", "tied_score", "tied_time", "tied_both")
 _CENSORED, _EVENT, _ENTRY = range(3)
@@ -35,15 +35,6 @@ class Pairs:
     """If asked for, per event: the weight that outlasts it with a lower score, minus that with a higher one."""
 
 
-def by_score(score: Floats, bounds: Ints) -> tuple[Floats, Ints]:
-    """The scores in order within each stratum, and the stable permutation that does it. `bounds` cuts the strata."""
-    ordered, order = sort_with_order(score)
-    if len(bounds) == 2:
-        return ordered, order
-    stratum = np.arange(len(bounds) - 1, dtype=np.int32).repeat(np.diff(bounds))
-    return regroup(stratum, len(bounds) - 1, ordered, order)[:2]
-
-
 def count_pairs(
     sets: RiskSets, counts: Counts, risk: Floats, time_weights: Floats | None = None, *, lead: bool = False
 ) -> Pairs:
@@ -61,7 +52,7 @@ def count_pairs(
     shares = (pairs.counts, pairs.balance, pairs.lead)
     _place(sets.status, weight, read_only(risk), *slots, marks, score, factor, sizes, pairs.comparable, *shares)
 
-    ordered, order = by_score(score, bounds)
+    ordered, order = sort_with_order(score, bounds)
     marks = marks.take(order, axis=0, mode="clip", out=score.view(np.int32).reshape(-1, 2))  # spares fresh memory
     work = order.view(np.int32).reshape(-1, 2), np.empty(2 * sizes.max())  # only the pages that are used take memory
     _sweep(marks, bounds, sizes, MAX_LEAVES, SUBTREE_DEPTH, *work, weight, factor, *shares)

@@ -10,9 +10,8 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
-from tausurv.metrics.pairs import by_score
 from tausurv.risksets import RiskSets
-from tausurv.risksets.ordering import partition, unsorted
+from tausurv.risksets.ordering import partition, sort_with_order, unsorted
 
 MAX_LEAVES = 2**17
 """A larger tree would not stay in the processor's cache. Its subtrees are run first, and their roots then its top."""
@@ -23,7 +22,7 @@ def rank_moments(sets: RiskSets, score: Floats, intensity: Floats) -> Floats:
     """Σe, Σce and Σc²e over those at risk, with a column per slot. Rows of one score have one intensity."""
     bounds = sets.first[sets.bounds]
     leaf, sizes = np.empty(len(score), np.int64), np.empty(len(bounds) - 1, np.int64)
-    _leaves(*by_score(score, bounds), bounds, leaf, sizes)
+    _leaves(*sort_with_order(score, bounds), bounds, leaf, sizes)
     weight, read = np.ones(len(score)) if sets.weight is None else sets.weight, sets.first[:-1]
     if sets.entering is not None:  # a slot's entries come before its exits
         entrants, entered = sets.entering

@@ -19,76 +19,93 @@ _LANES = 512
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def sort_with_order(values: Floats) -> tuple[Floats, Ints]:
-    """Finite values in order, and the stable permutation that sorts them.
+def sort_with_order(values: Floats, bounds: Ints | None = None) -> tuple[Floats, Ints]:
+    """Finite values in order, and the stable permutation that sorts them. Each run between `bounds` is sorted apart.
 
     NumPy sorts values several times faster than it finds a permutation. So each value's leading bits are packed with
     its row number into one integer, and the few values that those bits cannot tell apart are put right afterwards.
     """
-    values, rows = read_only(values), (1 << len(values).bit_length()) - 1
-    low, order, ordered = float(values.min()), np.empty(len(values), np.int64), np.empty(len(values))
-    _pack(values, low, rows, order)
+    values, bounds = read_only(values), np.array([0, len(values)] if bounds is None else bounds, np.int64)
+    low, dropped = float(values.min()), len(values).bit_length() + 1
+    order, ordered = np.empty(len(values), np.int64), np.empty(len(values))
+    _pack(values, bounds, low, dropped, order)
     order.sort()
-    if _unpack(values, rows, order, ordered) and not _repair(low, rows, order, ordered):
-        repair = np.argsort(ordered, kind="stable")
+    if _unpack(values, bounds, order, ordered) and not _repair(bounds, low, dropped, order, ordered):
+        repair = np.lexsort((ordered, bounds[:-1].repeat(np.diff(bounds))))
         ordered, order = ordered[repair], order[repair]
     return ordered, order
 
 
 @kernel
-def _leading(value: float, low: float, rows: int) -> int:
-    """The bits of doubles that are not negative sort as the doubles do. `rows` masks those that a row number takes."""
-    return np.float64(abs(value - low)).view(np.int64) & ~rows  # type: ignore[return-value]
+def _leading(value: float, low: float, dropped: int) -> int:
+    """The bits of doubles that are not negative sort as the doubles do."""
+    return np.float64(abs(value - low)).view(np.int64) >> dropped  # type: ignore[return-value]
 
 
 @kernel
-def _pack(values: Floats, low: float, rows: int, keys: Ints) -> None:
-    for i in range(len(values)):
-        keys[i] = _leading(values[i], low, rows) | i
+def _row_bits(size: int) -> int:
+    bits = 0
+    while 1 << bits < size:
+        bits += 1
+    return bits
 
 
 @kernel
-def _unpack(values: Floats, rows: int, order: Ints, ordered: Floats) -> int:
+def _pack(values: Floats, bounds: Ints, low: float, dropped: int, keys: Ints) -> None:
+    """A run gets a range of keys in proportion to its length, and so has room for its own row numbers."""
+    for run in range(len(bounds) - 1):
+        base, bits = bounds[run] << 64 - dropped, _row_bits(bounds[run + 1] - bounds[run])
+        own, packed = values[bounds[run] : bounds[run + 1]], keys[bounds[run] : bounds[run + 1]]
+        for i in range(len(own)):
+            packed[i] = base + (_leading(own[i], low, dropped) << bits) + i
+
+
+@kernel
+def _unpack(values: Floats, bounds: Ints, order: Ints, ordered: Floats) -> int:
     """Turn keys into row numbers, and count the values that are below the one before them."""
-    previous, misplaced = -np.inf, 0
-    for i in range(len(order)):
-        row = order[i] & rows
-        value = values[np.uint64(row)]
-        order[i], ordered[i] = row, value
-        previous, misplaced = value, misplaced + (value < previous)
+    misplaced = 0
+    for run in range(len(bounds) - 1):
+        previous, begin, mask = -np.inf, bounds[run], (1 << _row_bits(bounds[run + 1] - bounds[run])) - 1
+        for i in range(np.uint64(begin), np.uint64(bounds[run + 1])):
+            row = begin + (order[i] & mask)
+            value = values[np.uint64(row)]
+            order[i], ordered[i] = row, value
+            previous, misplaced = value, misplaced + (value < previous)
     return misplaced
 
 
 @kernel
-def _repair(low: float, rows: int, order: Ints, ordered: Floats) -> bool:
-    """Sort each run with the same leading bits, one distinct value at a time. False if that takes over linear time."""
-    size, one = np.uint64(len(order)), np.uint64(1)
-    budget, end = np.int64(4 * len(order)), one
-    while end < size:
-        if ordered[end] >= ordered[end - one]:
-            end += one
-            continue
-        begin, key = end, _leading(ordered[end], low, rows)
-        while begin > 0 and _leading(ordered[begin - one], low, rows) == key:
-            begin -= one
-        least = ordered[begin]
-        while end < size and _leading(ordered[end], low, rows) == key:
-            end += one
-        for i in range(begin, end):
-            least = min(least, ordered[i])
-        later_rows, later_values = np.empty(end - begin, np.int64), np.empty(end - begin)
-        while begin < end:
-            if (budget := budget - np.int64(end - begin)) < 0:
-                return False
-            later, following = np.uint64(0), np.inf
-            for i in range(begin, end):  # a row is written to both places, and kept in one
-                value, row = ordered[i], order[i]
-                ordered[begin], order[begin], later_values[later], later_rows[later] = value, row, value, row
-                begin, later = begin + np.uint64(value == least), later + np.uint64(value != least)
-            for i in range(later):
-                ordered[begin + i], order[begin + i] = later_values[i], later_rows[i]
-                following = min(following, later_values[i])
-            least = following
+def _repair(bounds: Ints, low: float, dropped: int, order: Ints, ordered: Floats) -> bool:
+    """Sort the values that share their leading bits, one distinct value at a time. False if that is not linear."""
+    budget, one = np.int64(4 * len(order)), np.uint64(1)
+    for run in range(len(bounds) - 1):
+        first, last = np.uint64(bounds[run]), np.uint64(bounds[run + 1])
+        end = first + one
+        while end < last:
+            if ordered[end] >= ordered[end - one]:
+                end += one
+                continue
+            begin, key = end, _leading(ordered[end], low, dropped)
+            while begin > first and _leading(ordered[begin - one], low, dropped) == key:
+                begin -= one
+            least = ordered[begin]
+            while end < last and _leading(ordered[end], low, dropped) == key:
+                end += one
+            for i in range(begin, end):
+                least = min(least, ordered[i])
+            later_rows, later_values = np.empty(end - begin, np.int64), np.empty(end - begin)
+            while begin < end:
+                if (budget := budget - np.int64(end - begin)) < 0:
+                    return False
+                later, following = np.uint64(0), np.inf
+                for i in range(begin, end):  # a row is written to both places, and kept in one
+                    value, row = ordered[i], order[i]
+                    ordered[begin], order[begin], later_values[later], later_rows[later] = value, row, value, row
+                    begin, later = begin + np.uint64(value == least), later + np.uint64(value != least)
+                for i in range(later):
+                    ordered[begin + i], order[begin + i] = later_values[i], later_rows[i]
+                    following = min(following, later_values[i])
+                least = following
     return True
 
 

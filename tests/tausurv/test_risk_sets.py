@@ -27,6 +27,15 @@ def test_the_order_is_that_of_a_stable_sort(kind, n):
     assert np.array_equal(ordered, values[order])
 
 
+@pytest.mark.parametrize("kind", VALUES)
+def test_runs_are_sorted_apart(kind):
+    values = VALUES[kind](np.random.default_rng(0), 4095)[:4095]
+    bounds = np.array([0, 0, 1, 3, 6, 6, 15, 2064, 4094, 4095])
+    ordered, order = sort_with_order(values, bounds)
+    assert np.array_equal(order, np.lexsort((values, np.arange(9).repeat(np.diff(bounds)))))
+    assert np.array_equal(ordered, values[order])
+
+
 def test_near_ties_are_judged_by_the_mean_distinct_time():
     draw = np.random.default_rng(0)
     times = np.sort(np.append(1000 + np.cumsum(draw.exponential(1000 * NEAR_TIE, 2000)), np.ones(700)))
