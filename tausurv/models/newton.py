@@ -94,12 +94,12 @@ def maximize(
     terrain: Terrain | None = None,
     rough: bool = False,
 ) -> Solution:
-    """Climb by Newton steps, halving any step that does not raise the likelihood.
+    """Climb by Newton steps, bent by a guess at the third derivatives, and halved until the likelihood rises.
 
     `weight` is the total weight of the events. With the information at the start it gives each parameter a natural
     unit, so that convergence does not depend on the covariates' units. Iteration goes on to full precision,
-    unless SAS's `gradient_rule` stops it once gᵀH⁻¹g falls below 1e-8 of the log-likelihood. A `rough` search,
-    for a start, stops as soon as no parameter can be running away.
+    unless SAS's `gradient_rule` takes plain steps and stops once gᵀH⁻¹g falls below 1e-8 of the log-likelihood.
+    A `rough` search, for a start, stops as soon as no parameter can be running away.
 
     A likelihood that is not concave comes with its `terrain`. Where its information is indefinite the step uses the
     absolute eigenvalues, and so still goes uphill. Such a point never counts as a maximum.
@@ -116,6 +116,7 @@ def maximize(
     point, block, definite = first, np.ix_(free, free), True
     variance, step = np.zeros_like(first.information), np.zeros_like(start)
     last_gain, converged, iterations = np.inf, False, 0
+    last: tuple[Floats, Point] | None = None
     while True:
         try:
             variance[block], definite = inverse(point.information[block]), True
@@ -130,18 +131,19 @@ def maximize(
         if gradient_rule and iterations and gain * mean_weight < 1e-8 * (abs(point.loglik) + 1e-6):
             converged = True
             break
+        length = np.abs(step * unit).max(initial=0)
         # Near a maximum the gain falls quadratically. If it is tiny and falls slowly, there is only noise or a runaway.
-        if (length := np.abs(step * unit).max(initial=0)) < (
-            _RUNAWAY if rough else _SETTLED
-        ) or last_gain / 100 < gain < _FLAT:
+        if length < (_RUNAWAY if rough else _SETTLED) or last_gain / 100 < gain < _FLAT:
             converged = definite
             break
         move = step if terrain is None else step * min(1, (_LONGEST + iterations) / length)
         if terrain is not None and terrain.bend and _bend_pays(length):
             move = move + _modest(variance @ terrain.bend(estimate, move), unit, length)
+        elif last is not None and definite and not gradient_rule and np.sqrt(_SETTLED) < length < 1:
+            move = move + _modest(variance @ _bend_from(last[1], point, estimate - last[0], move), unit, length)
         if iterations == MAX_ITERATIONS or (climbed := _climb(evaluate, estimate, point, move)) is None:
             break
-        (estimate, point), last_gain, iterations = climbed, gain, iterations + 1
+        last, (estimate, point), last_gain, iterations = (estimate, point), climbed, gain, iterations + 1
     with np.errstate(divide="ignore"):
         noticeable = _RUNAWAY * np.maximum(1 / unit, np.abs(estimate) / 100)
     if not definite:
@@ -157,6 +159,20 @@ def maximize(
 def _bend_pays(length: float) -> bool:
     """The error is about squared by each step, and a bend divides it by 30 or so. That may save the last iteration."""
     return 1e-2 < length < 1 or np.sqrt(_SETTLED) < length < np.sqrt(100 * _SETTLED)
+
+
+def _bend_from(before: Point, point: Point, moved: Floats, step: Floats) -> Floats:
+    """The bend, from the third derivatives along the last move, which its two ends tell.
+
+    Steps from β = 0 keep much the same direction, so this usually saves an iteration. It is 0 unless the steps are
+    shrinking fast, as they do not on the way to infinity. Schnabel and Chow, SIAM Journal on Optimization 1 (1991).
+    """
+    pull = point.information @ moved
+    if not abs(along := pull @ step) < 0.3 * (whole := pull @ moved):
+        return np.zeros_like(step)
+    share, change = along / whole, point.information - before.information
+    cubic = before.score - point.score - pull + change @ moved / 2  # what the trapezoid rule misses of the scores
+    return 3 * share**2 * cubic - change @ (share * step - share**2 / 2 * moved)
 
 
 def _modest(correction: Floats, unit: Floats, length: float) -> Floats | float:
