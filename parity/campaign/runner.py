@@ -31,6 +31,11 @@ def run_campaign(job: Job, cases: int, folder: Path, executors: Executors, progr
         with closing(sqlite3.connect(folder / JOURNAL, timeout=60, isolation_level=None)) as journal:
             journal.execute("CREATE TABLE IF NOT EXISTS trials (campaign, number, trial, UNIQUE (campaign, number))")
             reference, trials = _run(job, cases, journal, executors, progress)
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"Cannot write {folder / JOURNAL}: {error}. It keeps the cases that finished: make room or allow writing, "
+            "and run the same command again."
+        ) from None
     except sqlite3.Error as error:
         raise InputError(f"Cannot use {folder / JOURNAL}: {error}. Delete it, or choose another --out.") from None
     if files := {name: text.encode() for each in trials for name, text in each.files.items()}:

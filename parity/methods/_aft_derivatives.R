@@ -70,7 +70,7 @@ given_q <- function(eta, s, q) {
 }
 # Those in Q have no closed form, and come from interpolation.
 with_q <- function(eta, s, q, fine) {
-  near <- if (fine) stencil(q, 0.2 * max(1, abs(q)), 18) else stencil(q, 0.005 * max(1, abs(q)), 4)
+  near <- if (fine) stencil(q, 0.35 * max(1, abs(q)), 26) else stencil(q, 0.005 * max(1, abs(q)), 4)
   table <- given_q(eta, s, q)
   changes <- lapply(near$q, function(q) given_q(eta, s, q)[, 1:3, drop = FALSE] - table[, 1:3, drop = FALSE])
   first <- Reduce(`+`, Map(`*`, changes, near$first))

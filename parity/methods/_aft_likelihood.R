@@ -119,7 +119,7 @@ climb <- function(dist, design, theta, hold_q = FALSE, rough = hold_q) {
     gain <- sum(step * score) / mean(w)
     if (iteration == 1) first_gain <- gain
     running <- any(abs(step / size) > 1e-3)
-    if (if (running) gain < 1e-11 else gain < (if (hold_q) 1e-7 else if (rough) 1e-13 else 1e-22 * fine) || last_gain < 1e-13) {
+    if (if (running) gain < 1e-11 else gain < (if (hold_q) 1e-7 else if (rough) 1e-13 else 1e-22 * fine) || last_gain < min(1e-13, 100 * gain)) {
       inside <- min(shape$values) > 0 && all(abs(step[-seq_len(p)]) <= 1e-3)
       return(list(converged = inside, loglik = found$loglik, theta = theta + step * !running,
                   variance = variance, step = step, table = table, first_gain = first_gain, running = running))
