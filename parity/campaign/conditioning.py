@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from parity.analysis import Analysis
+from parity.campaign.peaks import peaks
 from parity.tolerances import CLOSED_FORM, FIT
 from tausurv import FitWarning, InputError
 from tausurv.core.arrays import Bools, Floats, Ints
@@ -17,11 +18,13 @@ from tausurv.data.frame import ModelFrame, model_frame
 from tausurv.risksets import risk_sets
 
 NO_ESTIMATE, ILL_CONDITIONED, SATURATED = "no finite estimate", "ill-conditioned", "saturated"
+SEVERAL_PEAKS = "several peaks"
 RULES = {
     NO_ESTIMATE: "A linear program on the data finds a direction in which the model's likelihood rises for ever, as "
     "when a level has no event, or a covariate puts the events in order. Or no covariate varies within any risk set, "
     "so that the partial likelihood is flat. Or, on up to 300 rows, hazards at its maximum differ by a factor of "
-    "1e154, so that their variances overflow.",
+    "1e154, so that their variances overflow. Or the highest point of a log-logistic likelihood with delayed entry is "
+    "on a ridge whose curvature is below 1e-6.",
     ILL_CONDITIONED: "A change of 1e-15 in a covariance matrix of scaled columns moves a solution by up to 1e-15 / λ, "
     "where λ is its smallest eigenvalue. That is above the tolerance if λ is below 1e-6 for a fit, or 1e-4 for "
     "Aalen's model. Below 1e-14 a column is aliased, and the case is compared. The matrix is the columns' covariance: "
@@ -30,6 +33,8 @@ RULES = {
     SATURATED: "The covariates of an AFT model fit every log time exactly. Or the variance is robust, and the "
     "clusters are so few or so placed that it is 0 for some combination of the parameters. What is reported is then "
     "rounding noise.",
+    SEVERAL_PEAKS: "A log-logistic likelihood with delayed entry has local maxima of different heights, in a search "
+    "from 24 fixed starts. Which of them Newton's method reaches depends on its start and its steps.",
 }
 ROUNDING = 1e-15
 """The relative error that a few roundings leave. A problem that magnifies it beyond its tolerance is set aside."""
@@ -83,7 +88,27 @@ def _rule(analysis: Analysis, model: str) -> str | None:
         return ILL_CONDITIONED
     if _unbounded(frame, x, model != "exponential"):
         return NO_ESTIMATE
-    return SATURATED if _saturated(frame, x, options.get("robust", frame.clustered)) else None
+    if _saturated(frame, x, options.get("robust", frame.clustered)):
+        return SATURATED
+    return _uneven(frame, x) if model == "loglogistic" else None
+
+
+def _uneven(frame: ModelFrame, x: Floats) -> str | None:
+    """Whether the highest point that is found is on a flat ridge, or is one of several peaks."""
+    if frame.outcome.start is None or frame.outcome.start.min() < 0 or not (found := peaks(frame, _basis(x))):
+        return None
+    highest, curvature = max(found)
+    if curvature < _WELL_CONDITIONED:
+        return NO_ESTIMATE
+    return (
+        SEVERAL_PEAKS if any(height < highest - _SLACK and bend > _WELL_CONDITIONED for height, bend in found) else None
+    )
+
+
+def _basis(x: Floats) -> Floats:
+    """Orthonormal columns that span the intercept and those of x."""
+    vectors, sizes, _ = np.linalg.svd(np.column_stack([np.ones(len(x)), x]), full_matrices=False)
+    return vectors[:, sizes**2 > _ALIASED * len(x)]
 
 
 def _nearly_singular(covariance: Floats, bound: float = _WELL_CONDITIONED) -> bool:
@@ -213,9 +238,7 @@ def _unbounded(frame: ModelFrame, x: Floats, free_scale: bool) -> bool:
 def _saturated(frame: ModelFrame, x: Floats, robust: bool) -> bool:
     if frame.outcome.time.min() <= 0:
         return False
-    vectors, sizes, _ = np.linalg.svd(np.column_stack([np.ones(len(x)), x]), full_matrices=False)
-    basis = vectors[:, sizes**2 > _ALIASED * len(x)]
-    y = np.log(frame.outcome.time) - (0 if frame.offset is None else frame.offset)
+    basis, y = _basis(x), np.log(frame.outcome.time) - (0 if frame.offset is None else frame.offset)
     if np.abs(y - basis @ (basis.T @ y)).max() < _SLACK:
         return True
     if not robust:

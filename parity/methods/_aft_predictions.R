@@ -11,7 +11,11 @@ predicted <- function(f, key = list(), transform = log_band) {
 }
 times <- {{ times }}
 if (is.null(times)) times <- sort(time)[unique(ceiling(n * c(0.25, 0.5, 0.75)))] |> unique()
-log_cumulative <- function(eta, s, q, time) log(-error$p((log(time) - eta) / exp(s), q, FALSE))
+log_cumulative <- function(eta, s, q, time) { # far in the left tail it is the log probability, which does not underflow
+  z <- (log(time) - eta) / exp(s)
+  if (dist %in% c("exponential", "weibull")) return(z)
+  ifelse((left <- error$p(z, q, TRUE)) < -40, left, log(-error$p(z, q, FALSE)))
+}
 # Far in the right tail, the log density and the log survival nearly cancel. The normal's ratio is a continued fraction.
 log_hazard <- function(z, q) switch(dist, exponential = , weibull = z, loglogistic = plogis(z, log.p = TRUE), {
   plain <- error$d(z, q) - error$p(z, q, FALSE)
@@ -30,6 +34,9 @@ curves <- list(
 power <- switch(dist, lognormal = Inf, gengamma = if (q > 0) 1 / q else Inf, 1) / exp(s) - 1
 at_zero <- function(curve, values) c(curve[1:2], Map(replace, curve[-(1:2)], list(curve$time == 0), values))
 curves$cumulative_hazard <- at_zero(curves$cumulative_hazard, 0)
+for (name in c("cumulative_hazard", "hazard")) { # an estimate that underflows has no interval
+  curves[[name]][-(1:2)] <- lapply(curves[[name]][-(1:2)], replace, which(curves[[name]]$estimate == 0), 0)
+}
 if (power != 0) curves$hazard <- at_zero(curves$hazard, c(0^power, NA, NA, NA))
 # predict and residuals multiply the covariance by the columns as they are, which cancels if it is nearly singular.
 steady <- !all(unusable) && isTRUE(all(diag(v)[!unusable] > 0)) && min(eigen(cov2cor(v[!unusable, !unusable, drop = FALSE]))$values) > 1e-5

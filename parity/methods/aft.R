@@ -33,7 +33,11 @@ if (length(flexible) && intercept) {
                                     lognormal = c(b[1], slopes, b[2]), gengamma = c(b[1], slopes, b[2:3])))
   if (dist == "gengamma") fit <- highest(design, fit)
 }
-if (!fit$converged) fit <- maximum(dist, design)
+# With delayed entry a log-logistic likelihood can have several peaks, so flexsurvreg's is not taken on trust.
+if (!fit$converged || dist == "loglogistic") {
+  other <- maximum(dist, design)
+  if (!fit$converged || other$converged && other$loglik > fit$loglik + 1e-6) fit <- other
+}
 direct <- FALSE
 #% else
 reference <- quietly(survreg({{ formula }}, data = d{{ given("weights", "cluster", "robust") }},

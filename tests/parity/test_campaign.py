@@ -14,7 +14,7 @@ import pytest
 
 from parity.api import analysis_of
 from parity.campaign import executors, runner, trial
-from parity.campaign.conditioning import ILL_CONDITIONED, NO_ESTIMATE, SATURATED, set_aside
+from parity.campaign.conditioning import ILL_CONDITIONED, NO_ESTIMATE, SATURATED, SEVERAL_PEAKS, set_aside
 from parity.campaign.draws import DRAWINGS, draw
 from parity.campaign.runner import run_campaign
 from parity.campaign.shrink import through_files
@@ -121,6 +121,21 @@ def test_the_rules(model, right, expected):
     data = pd.DataFrame({"time": rng.uniform(1, 9, 40), "status": status, "x": rng.normal(size=40)})
     data = data.assign(nearly=data["x"] + rng.normal(0, 1e-5, 40), eventless=np.arange(40) % 8 == 0)
     assert set_aside(analysis_of("cox", f"Surv(time, status) ~ {right}", data, {}), [model]) == expected
+
+
+@pytest.mark.parametrize(
+    ("model", "right", "expected"),
+    [
+        ("loglogistic", "x", SEVERAL_PEAKS),
+        ("loglogistic", "1", None),
+        ("lognormal", "x", None),
+        ("loglogistic", "I(start > 2)", NO_ESTIMATE),
+    ],
+)
+def test_the_rules_for_delayed_entry(model, right, expected):
+    times = {"start": [3.2, 1, 1.5, 1.6, 2.7, 0, 1, 0.3], "time": [3.7, 2, 1.8, 4.5, 4.1, 0.4, 1.7, 0.4]}
+    data = pd.DataFrame(times | {"status": [1] * 7 + [0], "x": [0.11, -0.99, -0.19, -1.28, -1.41, -0.77, -0.88, 0.69]})
+    assert set_aside(analysis_of("aft", f"Surv(start, time, status) ~ {right}", data, {}), [model]) == expected
 
 
 @pytest.mark.live
