@@ -121,7 +121,7 @@ def suite(shell: Shell) -> Iterator[Figure]:
     yield Figure("The built-in suite, live", shell.tausurv("validate --reference live --out live"), 60)
     yield Figure("`tausurv report` on its evidence", shell.tausurv("report live"))
     yield Figure("`tausurv verify` on its bundle", shell.tausurv("verify live"))
-    yield Figure("`tausurv diff` of the two runs", shell.tausurv("diff recorded live"))
+    yield Figure("`tausurv diff` of two such runs", shell.tausurv("diff live live"))
 
 
 def recordings(shell: Shell) -> Iterator[Figure]:
