@@ -14,7 +14,7 @@ from tausurv.models.sweep import MARKED, Sweep
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
 
-_LANES, _CELLS = 128, 2**17  # how many event times' matrices are inverted together, and a bound on their size
+_LANES, _CELLS = 120, 2**17  # how many event times' matrices are inverted together, and a bound on their size
 
 
 def least_squares(sets: RiskSets, x: Floats) -> Increments:

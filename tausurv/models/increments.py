@@ -7,10 +7,8 @@ import numpy as np
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.linalg import ALIASED
-from tausurv.core.products import Products, add_row_products
+from tausurv.core.products import TILE, Products, add_products
 from tausurv.models.by_row import add_rows
-
-_BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +55,8 @@ class Increments:
 
     def weighted_sums(self, weight: Floats) -> tuple[Floats, Floats, Floats]:
         """With a weight K per time and term: U = Σ K dB, its covariance, and Σ t U(t) over the events."""
-        time, width = np.arange(len(self.time)).repeat(np.diff(self.first)), weight.shape[1]
-        factors, products = np.ones((3, len(time))), Products(width, 2)
-        factors[2] = np.cumsum(self.time[time[::-1]])[::-1]
-        for begin in range(0, len(time), step := max(_BLOCK_CELLS // width, 256)):
-            part = slice(begin, begin + step)
-            terms = weight.take(time[part], 0)
-            terms *= self.by_event[part]
-            add_row_products(terms, factors[:, part].copy(), products.parts)
+        products = Products(width := weight.shape[1], 2)
+        _add_terms(self.by_event, weight, self.time, self.first, products.parts)
         sums = products.sums()
         return sums[width], sums[:width], sums[width + 1]
 
@@ -73,6 +65,25 @@ class Increments:
         std_err = np.empty((len(events), len(x)))
         _norms(np.column_stack([np.ones(len(x)), x]), self.by_event[: events[-1]].copy(), events, std_err)
         return std_err.T
+
+
+@kernel
+def _add_terms(
+    by_event: Floats, weight: Floats, time: Floats, first: Ints, parts: tuple[Floats, Floats, Floats]
+) -> None:
+    """The products of K dB with itself, with 1, and with the sum of the times of this event and all later ones."""
+    width, tile, at = weight.shape[1], parts[2], np.empty(TILE, np.uint32)
+    j, later = len(time) - 1, 0.0
+    for begin in range((len(by_event) - 1) // TILE * TILE, -1, -TILE):
+        size, start = min(TILE, len(by_event) - begin), np.uint32(begin)
+        for i in range(size - 1, -1, -1):
+            j -= begin + i < first[np.uint32(j)]
+            later += time[np.uint32(j)]
+            at[i], tile[width, i], tile[width + 1, i], tile[width + 2, i] = j, 1.0, 1.0, later
+        for i in range(size):
+            for a in range(width):
+                tile[a, i] = weight[at[i], a] * by_event[start + i, a]
+        add_products(tile[:width], begin - begin, size, tile[width:], parts)
 
 
 @kernel
