@@ -23,7 +23,7 @@ RULES = {
     NO_ESTIMATE: "A linear program on the data finds a direction in which the model's likelihood rises for ever, as "
     "when a level has no event, or a covariate puts the events in order. Or no covariate varies within any risk set, "
     "so that the partial likelihood is flat. Or, on up to 300 rows, hazards at its maximum differ by a factor of "
-    "1e154, so that their variances overflow. Or the highest point of a log-logistic likelihood with delayed entry is "
+    "1e154, so that their variances overflow. Or the highest point of an AFT likelihood with delayed entry is "
     "on a ridge whose curvature is below 1e-6.",
     ILL_CONDITIONED: "A change of 1e-15 in a covariance matrix of scaled columns moves a solution by up to 1e-15 / λ, "
     "where λ is its smallest eigenvalue. That is above the tolerance if λ is below 1e-6 for a fit, or 1e-4 for "
@@ -90,12 +90,12 @@ def _rule(analysis: Analysis, model: str) -> str | None:
         return NO_ESTIMATE
     if _saturated(frame, x, options.get("robust", frame.clustered)):
         return SATURATED
-    return _uneven(frame, x) if model == "loglogistic" else None
+    return _uneven(frame, x, model) if model in ("weibull", "lognormal", "loglogistic") else None
 
 
-def _uneven(frame: ModelFrame, x: Floats) -> str | None:
+def _uneven(frame: ModelFrame, x: Floats, family: str) -> str | None:
     """Whether the highest point that is found is on a flat ridge, or is one of several peaks."""
-    if frame.outcome.start is None or frame.outcome.start.min() < 0 or not (found := peaks(frame, _basis(x))):
+    if frame.outcome.start is None or frame.outcome.start.min() < 0 or not (found := peaks(frame, _basis(x), family)):
         return None
     highest, curvature = max(found)
     if curvature < _WELL_CONDITIONED:

@@ -161,6 +161,22 @@ quietly <- function(code) tryCatch(suppressWarnings(suppressMessages(code)), err
 full_precision <- survreg.control(rel.tolerance = 1e-13, maxiter = 100)
 ends <- Surv(ifelse(is.finite(low), exp(low), NA), ifelse(is.finite(high), exp(high), NA), type = "interval2")
 
+# With delayed entry a log-logistic likelihood can have several peaks. So a flat one is tried against climbs from
+# starts around least squares. The highest peak is kept, even if a ridge is higher.
+scattered <- function(design, fit, start, rough) {
+  p <- ncol(design)
+  if (fit$converged && max(diag(fit$variance)[seq_len(p)]) < (0.2 * exp(fit$theta[p + 1]))^2) return(fit)
+  spread <- max(sd(residuals(start)), 1e-3)
+  top <- fit$loglik
+  for (k in 1:32) {
+    away <- qnorm((k * sqrt(seq_len(p + 1) + pi)) %% 1) * (1 + k / 6)
+    other <- climb("loglogistic", design, c(coef(start) + spread * away[-1], log(spread) + away[1] / 6), rough = rough)
+    top <- max(top, other$loglik, na.rm = TRUE)
+    if (other$converged && !other$running && other$loglik > fit$loglik + 1e-6) fit <- other
+  }
+  c(fit, surpassed = fit$converged && !fit$running && top > fit$loglik + 1e-6)
+}
+
 # The maximum for a family and a design. survreg gives the start, but knows neither delayed entry nor Q.
 maximum <- function(dist, design, rough = FALSE) {
   if (dist == "gengamma") {
@@ -172,7 +188,11 @@ maximum <- function(dist, design, rough = FALSE) {
   scaled <- dist != "exponential"
   start <- quietly(survreg(ends ~ design - 1, weights = w, dist = dist, control = full_precision))
   fit <- if (length(start) && !anyNA(coef(start))) climb(dist, design, c(coef(start), if (scaled) log(start$scale)), rough = rough)
-  if (isTRUE(fit$converged)) return(fit)
+  several <- dist == "loglogistic" && length(late)
+  if (isTRUE(fit$converged) && !several) return(fit)
   start <- lm.wfit(design, log(time) - shift, w)
-  climb(dist, design, c(coef(start), if (scaled) log(max(abs(residuals(start)), 1e-3))), rough = rough)
+  if (!isTRUE(fit$converged)) {
+    fit <- climb(dist, design, c(coef(start), if (scaled) log(max(abs(residuals(start)), 1e-3))), rough = rough)
+  }
+  if (several) scattered(design, fit, start, rough) else fit
 }

@@ -16,11 +16,19 @@ log_cumulative <- function(eta, s, q, time) { # far in the left tail it is the l
   if (dist %in% c("exponential", "weibull")) return(z)
   ifelse((left <- error$p(z, q, TRUE)) < -40, left, log(-error$p(z, q, FALSE)))
 }
-# Far in the right tail, the log density and the log survival nearly cancel. The normal's ratio is a continued fraction.
-log_hazard <- function(z, q) switch(dist, exponential = , weibull = z, loglogistic = plogis(z, log.p = TRUE), {
+# Far in the right tail, the log density and the log survival nearly cancel. Their ratio is then a continued fraction.
+log_hazard <- function(z, q) {
+  if (dist %in% c("exponential", "weibull")) return(z)
+  if (dist == "loglogistic") return(plogis(z, log.p = TRUE))
   plain <- error$d(z, q) - error$p(z, q, FALSE)
-  if (dist == "gengamma") plain else ifelse(z > 8, log(abs(Reduce(function(tail, k) z + k / tail, 30:1, z))), plain)
-})
+  if (dist == "gengamma") {
+    k <- 1 / q^2
+    u <- k * exp(q * z)
+    fraction <- Reduce(function(tail, j) u + 2 * j - 1 - k - j * (j - k) / tail, 30:1, u)
+    return(ifelse(q > 0 & u > 2 * k + 100, log(abs(q * fraction)), plain))
+  }
+  ifelse(z > 8, log(abs(Reduce(function(tail, k) z + k / tail, 30:1, z))), plain)
+}
 curves <- list(
   linear = predicted(function(eta, s, q) eta, transform = band),
   quantile = predicted(function(eta, s, q, prob) eta + exp(s) * error$q(prob, q), list(prob = {{ probs }})),

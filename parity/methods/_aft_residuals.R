@@ -7,8 +7,9 @@ single <- list(
   working = -table[, "dg"] / table[, "ddg"], ldcase = displacement(c("dg", "ds", "dq")),
   ldresp = sigma^2 * displacement(c("ddg", "dsg", "dqg")), ldshape = displacement(c("dsg", "dds", "dsq"))
 )
-# On a generalized gamma's long side the curvature can be smaller than its rounding error. Neither side's ratio is then read.
-if (dist == "gengamma") single$working[abs(table[, "ddg"]) < 1e-9 * max(abs(table[, "ddg"]))] <- NA
+# On a generalized gamma's long side, or long after entry, the curvature can be smaller than its rounding error.
+# Neither side's ratio is then read.
+if (dist == "gengamma" || delayed) single$working[abs(table[, "ddg"]) < 1e-9 * max(abs(table[, "ddg"]))] <- NA
 if (!delayed) {
   # The interval that holds the most probability has the same density at both ends.
   best <- ifelse(status == 2, high, low)

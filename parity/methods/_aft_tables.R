@@ -1,4 +1,4 @@
-if (isTRUE(fit$surpassed)) warning("This is a local maximum. The likelihood is higher as Q goes to infinity.")
+if (isTRUE(fit$surpassed)) warning("This is a local maximum. The likelihood is higher as a parameter goes to infinity.")
 
 eta <- drop(design %*% fit$theta[seq_len(p)])
 s <- c(fit$theta, 0)[p + 1]

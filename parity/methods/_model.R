@@ -33,7 +33,7 @@ by_likelihood <- function(dist) {
 #% endwith
 best <- maximum(dist, z[, kept, drop = FALSE])
 if (!best$converged) stop("Not run in R: the score, since the likelihood has no maximum that Newton's method can find")
-if (isTRUE(best$surpassed)) warning("This is a local maximum. The likelihood is higher as Q goes to infinity.")
+if (isTRUE(best$surpassed)) warning("This is a local maximum. The likelihood is higher as a parameter goes to infinity.")
 b <- setNames(best$theta[seq_along(kept)] / reach[kept], colnames(x)[kept])
 b[1] <- b[1] - sum(centre[kept] * b)
 rest <- c(best$theta[-seq_along(kept)], 0, 0)

@@ -36,7 +36,7 @@ if (length(flexible) && intercept) {
 # With delayed entry a log-logistic likelihood can have several peaks, so flexsurvreg's is not taken on trust.
 if (!fit$converged || dist == "loglogistic") {
   other <- maximum(dist, design)
-  if (!fit$converged || other$converged && other$loglik > fit$loglik + 1e-6) fit <- other
+  if (!fit$converged || other$converged && other$loglik > fit$loglik - 1e-6) fit <- other
 }
 direct <- FALSE
 #% else

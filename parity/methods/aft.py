@@ -159,7 +159,7 @@ def _residuals(fit: Aft) -> dict[str, pd.DataFrame]:
     outcome = fit.outcome
     kind = "counting" if outcome.start is not None else "right" if outcome.upper is None else "interval"
     single = pd.concat([fit.residuals(name) for name in (*_residual_types(kind), "matrix")], axis=1)
-    if fit.dist == "gengamma":  # see _aft_residuals.R
+    if fit.dist == "gengamma" or kind == "counting":  # see _aft_residuals.R
         single["working"] = single["working"].mask(single["ddg"].abs() < FIT * single["ddg"].abs().max())
     changes = {name: fit.residuals(name).to_numpy().ravel("F") for name in ("dfbeta", "dfbetas")}
     changes["model_std_err"] = np.sqrt(fit.solution.variance.diagonal()).repeat(fit.n)

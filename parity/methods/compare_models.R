@@ -26,8 +26,8 @@ gap <- function(part) Map(function(s, m) scores[[m]][[s]][[part]] - scores[[1]][
 estimate <- as.numeric(gap("estimate"))
 std_err <- as.numeric(lapply(gap("influence"), std_err_of))
 # Scores that differ only by rounding, as when two models rank alike, do not differ. Nor do nearly tied times.
-size <- abs(as.numeric(lapply(pairs$score, function(s) scores[[1]][[s]]$estimate))) + (pairs$score %in% c("harrell_c", "uno_c", "r_e"))
-noise <- size * ifelse(pairs$score == "mae", 2^-26, 1e-13)
+size <- abs(as.numeric(lapply(pairs$score, function(s) scores[[1]][[s]]$estimate)))
+noise <- (size + pairs$score %in% c("harrell_c", "uno_c", "r_e")) * ifelse(pairs$score == "mae", 2^-26, 1e-13)
 estimate[abs(estimate) < noise] <- 0
 std_err[std_err < noise] <- 0
 z <- ifelse(std_err > 0, estimate / std_err, NA)
@@ -41,6 +41,6 @@ list(
     brier = column("brier"), mae = column("mae"), rmse = column("mae", "rmse")
   ),
   differences = list(model = models[pairs$model], score = pairs$score, estimate = estimate, std_err = std_err,
-                     statistic = z, p_value = 2 * pnorm(-abs(z)), lower = estimate - width, upper = estimate + width),
+                     statistic = z, p_value = 2 * pnorm(-abs(z)), lower = estimate - width, upper = estimate + width, size = size),
   rows = rows
 )

@@ -29,8 +29,9 @@ list(
   counts = list(kind = c("concordant", "discordant", "tied_score", "tied_time", "tied_both"),
                 pairs = colSums(rbind(k$count))),
 #% if weights and weighting == "uno"
-  all_rows = list(estimate = if (all(w > 0)) k$concordance else tryCatch(error = function(e) NA,
-    suppressWarnings(concordance_of(score, timewt, {{ horizon }}, among = TRUE)$concordance))),
+  # Where it is wrong, R's answer for all the rows changes from run to run. So only whether it is the same is kept.
+  all_rows = list(same = all(w > 0) || tryCatch(error = function(e) FALSE, isTRUE(all.equal(
+    k$concordance, suppressWarnings(concordance_of(score, timewt, {{ horizon }}, among = TRUE)$concordance), tolerance = 1e-11)))),
 #% endif
   rows = rows
 )

@@ -34,7 +34,7 @@ def declare(analysis: Analysis, settings: Settings) -> dict[str, Table]:
         "counts": Table(("kind",), {"pairs": pairs}, show=True),
         "rows": ROWS,
     }
-    return tables | ({"all_rows": Table((), {"estimate": value})} if _has_two_weights(settings) else {})
+    return tables | ({"all_rows": Table((), {"same": Quantity(basis="derived")})} if _has_two_weights(settings) else {})
 
 
 def _has_two_weights(settings: Settings) -> bool:
@@ -45,7 +45,7 @@ def _has_two_weights(settings: Settings) -> bool:
 def read(result: Concordance, settings: Settings) -> dict[str, Any]:
     counts = {"kind": result.counts.index, "pairs": result.counts}
     tables = {"concordance": result.table, "counts": counts, "rows": rows(result)}
-    return tables | ({"all_rows": {"estimate": result.estimate}} if _has_two_weights(settings) else {})
+    return tables | ({"all_rows": {"same": True}} if _has_two_weights(settings) else {})
 
 
 def _has_no_pairs(analysis: Analysis, ours: Output, theirs: Output) -> bool:
@@ -82,9 +82,9 @@ WEIGHTLESS_EVENT = Known(
         cause="R's table of Uno's weights leaves out a time whose events have no weight, and is then out of step with "
         "the event times. A row of weight 0 should change nothing.",
         proof="Given only the rows of positive weight, R agrees with tausurv on the estimate, its standard error and "
-        "the counts. all_rows.estimate is R's answer for all the rows.",
+        "the counts. all_rows.same says whether its answer for all the rows is the same.",
     ),
-    ("all_rows.estimate",),
+    ("all_rows.same",),
     _has_a_weightless_event,
 )
 KNOWN = (NO_PAIRS, WEIGHTLESS_EVENT, *UNFITTED)

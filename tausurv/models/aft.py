@@ -177,9 +177,12 @@ def _checked(solution: Solution, parameters: tuple[str, ...]) -> Solution:
     if solution.infinite.any():
         solution = replace(solution, adrift=np.sqrt(solution.variance.diagonal()) > _ADRIFT * solution.noticeable)
     if solution.surpassed:
+        where = "a coefficient runs off to infinity. The data say little about times before entry: prefer another"
+        if parameters[-1] == "Q":
+            where = "the shape Q runs off to infinity. The data say little about Q: prefer a simpler"
         warn(
             "The fit did not converge to the highest likelihood. It is a local maximum, and the likelihood is higher "
-            "as the shape Q runs off to infinity. The data say little about Q: prefer a simpler family."
+            f"as {where} family."
         )
     if not solution.converged and parameters[-1] == "Q" and abs(solution.estimate[-1]) > 5:
         warn(

@@ -8,15 +8,16 @@ import numpy as np
 from tausurv.core.arrays import Bools, Floats
 from tausurv.core.errors import InputError
 from tausurv.data.surv import EXACT, RIGHT
-from tausurv.models.families import ExtremeValue, Normal
+from tausurv.models.families import ExtremeValue, Logistic, Normal
 from tausurv.models.full_likelihood import ENTRY, FullLikelihood
 from tausurv.models.newton import Bend, Solution, Terrain, maximize
 from tausurv.models.normal_events import SummedEvents
 
 _NESTED = ((Normal(), 0.0), (ExtremeValue(), 1.0))  # the families inside the generalized gamma, with their shapes
 _LARGE, _THINNING = 30_000, 13  # a prime, so that rows in regular groups are all represented
-_SHARP = 0.3  # a standard error of Q below which one peak is taken for granted
+_SHARP = 0.3  # a standard error, in natural units, below which one peak is taken for granted
 _DISTANCES = (1, 2, 4, 8, 16, 32)
+_REACHES = np.linspace(1, 6, 32)  # how far each further start is scattered, in scales over a column's range
 _HOPELESS = 3.0  # a fall in the profile log-likelihood past which it is not followed
 
 
@@ -33,7 +34,9 @@ def search(likelihood: FullLikelihood, *, intercept: bool, fixed_scale: bool = F
     scale = 1.0 if fixed_scale or not spread > 1e-8 else spread
     theta, free = np.append(beta, np.log(scale)), np.append(free, not fixed_scale)
     if not likelihood.family.has_shape:
-        return _climb(likelihood, _tamed(likelihood, theta, free), free, scale, rough=rough)
+        solution = _climb(likelihood, _tamed(likelihood, theta, free), free, scale, rough=rough)
+        uneven = isinstance(likelihood.family, Logistic) and ENTRY in likelihood.spans
+        return _scattered(likelihood, solution, theta, scale) if uneven else solution
     starts = []
     for family, shape in _NESTED:
         inner = replace(likelihood, family=family)
@@ -59,6 +62,29 @@ def _from_part(likelihood: FullLikelihood, intercept: bool, fixed_scale: bool, r
 
     scale = np.exp(pilot.estimate[len(likelihood.reach)])
     return _climb(likelihood, pilot.estimate, ~pilot.aliased, scale, rough=rough, bend=bend)
+
+
+def _scattered(likelihood: FullLikelihood, solution: Solution, theta: Floats, scale: float) -> Solution:
+    """With delayed entry, a log-logistic row's term levels off as its location falls, since its tail tends to Pareto's.
+
+    So there can be several peaks, and climbs from fixed starts around `theta` look for the highest. If only a ridge
+    is higher, the peak is kept.
+    """
+    free, unit = ~solution.aliased, np.append(likelihood.reach / scale, 6)
+    if solution.converged and (solution.variance.diagonal() * unit**2)[:-1].max() < _SHARP**2:
+        return solution
+    top = solution.point.loglik
+    for shift in np.random.default_rng(0).normal(size=(len(_REACHES), len(theta))) * _REACHES[:, None]:
+        with contextlib.suppress(InputError):  # the likelihood there is 0 to machine precision
+            other = _climb(likelihood, theta + np.divide(shift, unit, np.zeros_like(shift), where=free), free, scale)
+            top = max(top, other.point.loglik)
+            if _is_peak(other) and other.point.loglik > solution.point.loglik + 1e-6:
+                solution = other
+    return replace(solution, surpassed=_is_peak(solution) and top > solution.point.loglik + 1e-6)
+
+
+def _is_peak(solution: Solution) -> bool:
+    return solution.converged and not solution.infinite.any()
 
 
 def _highest(likelihood: FullLikelihood, solution: Solution, scale: float) -> Solution:

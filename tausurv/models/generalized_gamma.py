@@ -75,6 +75,8 @@ class GeneralizedGamma(Family):
             gap = np.where(right, -first, density.q - q)
             jet = np.array([value, slope, slope * (density.z - slope), q, slope * gap, qq])
         jet[:, ~right & (odds == 0)] = 0
+        far = right & (density.zz < -1e6 * (1 + self.shape**2))  # the curvature cancels there, and is the density's
+        jet[2, far] = density.zz[far]
         return Jet(*jet)
 
     def lower(self, z: Floats) -> Jet:

@@ -133,7 +133,9 @@ def maximize(
             break
         length = np.abs(step * unit).max(initial=0)
         # Near a maximum the gain falls quadratically. If it is tiny and falls slowly, there is only noise or a runaway.
-        if length < (_RUNAWAY if rough else _SETTLED) or last_gain / 100 < gain < _FLAT:
+        # The variance is from before the last step. Where the likelihood is flat, a step changes it by more.
+        flatness = (variance.diagonal() * unit**2).max(initial=1)
+        if length < (_RUNAWAY if rough else _SETTLED / flatness) or last_gain / 100 < gain < _FLAT:
             converged = definite
             break
         move = step if terrain is None else step * min(1, (_LONGEST + iterations) / length)

@@ -198,6 +198,25 @@ def test_a_group_without_events_is_named_and_leaves_the_rest_right(lung, dist):
     np.testing.assert_allclose(fit.coef[:3], ts.aft(FORMULA, data[~data.safe], dist=dist).coef, rtol=1e-7)
 
 
+def test_the_higher_of_two_peaks_is_found_with_delayed_entry(monkeypatch):
+    start, time = (
+        [0.01, 0.32, 0.69, 0.01, 0.39, 0.04, 0.32, 1.88, 0.69],
+        [1.88, 0.41, 0.85, 0.09, 4.34, 0.35, 0.34, 2.72, 1.13],
+    )
+    data = {"start": start, "time": time, "status": [1] * 9, "x": [1, 2, 1.34, 1.3, 0.85, 1.65, 1.58, 1.65, 0.99]}
+    fit = ts.aft("Surv(start, time, status) ~ x", data, dist="loglogistic")
+    monkeypatch.setattr(aft_search, "_REACHES", np.empty(0))
+    first = ts.aft("Surv(start, time, status) ~ x", data, dist="loglogistic")
+    assert first.converged
+    assert fit.loglik > first.loglik + 0.3
+
+
+def test_a_peak_below_a_ridge_is_kept_and_reported_with_delayed_entry():
+    data = {"start": [2, 0, 2], "time": [3, 2, 3], "status": [1, 1, 0], "x": [-1.48, -0.43, 0.17]}
+    with pytest.warns(ts.FitWarning, match="higher as a coefficient runs off"):
+        assert ts.aft("Surv(start, time, status) ~ x", data, dist="loglogistic").converged
+
+
 def test_a_local_maximum_below_the_edge_of_the_family_is_kept_and_reported():
     """As Q goes to infinity the family tends to the power law F(t) = (t / end)ᵃ, whose maximum has a closed form."""
     time = np.array([2, 3, 8, 38, 42, 42, 44, 51, 64, 84, 91, 124])
