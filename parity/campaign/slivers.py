@@ -8,7 +8,7 @@ from parity.analysis import Analysis
 from parity.campaign.conditioning import ROUNDING
 from parity.tolerances import CLOSED_FORM
 from tausurv import FitWarning, InputError
-from tausurv.core.arrays import Floats, Ints
+from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.curves.event_rate import overshoot
 from tausurv.data.frame import model_frame
 from tausurv.data.surv import Outcome
@@ -33,29 +33,29 @@ def cuts_a_sliver(analysis: Analysis) -> bool:
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             weights = analysis.options.get("weights")
             frame = model_frame(analysis.formula, analysis.data, specials=("strata", "cluster"), weights=weights)
-            frame = frame if frame.weights is None else frame.take(frame.weights > 0)
             groups = frame.groups(with_strata=True)
     except InputError:
         return False
     group = groups.values if groups else np.zeros(frame.n, np.int64)
     thin, ends = (_thin_horizon, tau) if breaks is None else (_thin_interval, breaks)
-    return thin(frame.outcome, group, np.array(ends, float, ndmin=1))
+    counted = np.full(frame.n, True) if frame.weights is None else frame.weights > 0
+    return thin(frame.outcome, group, counted, np.array(ends, float, ndmin=1))
 
 
-def _thin_horizon(outcome: Outcome, group: Ints, tau: Floats) -> bool:
+def _thin_horizon(outcome: Outcome, group: Ints, counted: Bools, tau: Floats) -> bool:
     first, sets = np.full(group.max() + 1, np.inf), risk_sets(outcome)
-    merged = sets.unsort(sets.time[sets.exit])  # an event moves to the first of its near ties, in any group
-    np.minimum.at(first, group, np.where(outcome.status > 0, merged, np.inf))
+    merged = sets.unsort(sets.time[sets.exit])  # to the first of its near ties, of whatever group or weight
+    np.minimum.at(first, group, np.where(counted & (outcome.status > 0), merged, np.inf))
     past = tau[:, None] - first
     return bool(((past > 0) & (past < _THIN * tau[:, None])).any())
 
 
-def _thin_interval(outcome: Outcome, group: Ints, breaks: Floats) -> bool:
+def _thin_interval(outcome: Outcome, group: Ints, counted: Bools, breaks: Floats) -> bool:
     start, stop = 0.0 if outcome.start is None else outcome.start, outcome.time
     for low, high in zip(breaks, [*breaks[1:], np.inf], strict=True):
         inside = np.maximum(np.minimum(stop, high) - np.maximum(start, low), 0) * (stop > low + overshoot(outcome))
         longest = np.zeros(group.max() + 1)
-        np.maximum.at(longest, group, inside)
+        np.maximum.at(longest, group, inside * counted)
         if ((longest > 0) & (longest < _THIN * abs(low))).any():
             return True
     return False

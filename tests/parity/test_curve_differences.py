@@ -55,9 +55,12 @@ def test_a_further_error_in_an_excused_quantity_fails_the_case(live_r, name):
         assert judge(analysis, ours, replace(theirs, tables=wrong)).verdict == "fail", (table, column)
 
 
-def test_a_near_tie_in_another_group_can_move_the_first_event_into_a_sliver():
-    data = pd.DataFrame({"time": [1 - 1e-12, 2, 1, 2], "status": [0, 1, 1, 1], "g": [0, 0, 1, 1]})
-    assert cuts_a_sliver(analysis_of("rmst", "Surv(time, status) ~ g", data, {"tau": 1}))
+@pytest.mark.parametrize("weight", [1, 0])
+def test_a_near_tie_in_another_group_can_move_the_first_event_into_a_sliver(weight):
+    data = pd.DataFrame(
+        {"time": [1 - 1e-12, 2, 1, 2], "status": [0, 1, 1, 1], "g": [0, 0, 1, 1], "w": [weight, 1, 1, 1]}
+    )
+    assert cuts_a_sliver(analysis_of("rmst", "Surv(time, status) ~ g", data, {"tau": 1, "weights": "w"}))
 
 
 def test_survfit_loses_events_only_when_it_has_both_id_and_groups(live_r):
