@@ -17,11 +17,14 @@ from tausurv.data.datasets import FIXTURES
 PLANS = sorted((FIXTURES / "plans").glob("*.toml"))
 VERDICTS = {"agreement": ["pass"], "known-difference": ["known-difference"], "refusal": ["pass", "known-difference"]}
 VERDICTS["rounding"] = VERDICTS["refusal"]
+LOST_DIGITS = ("late-high-risk", "score-running-sums")
+"""Known differences in which R's own rounding error exceeds the tolerance, so that its values differ by processor."""
 
 
 def said(output):
-    """R's messages, without figures such as a condition number, which depend on the processor."""
-    return re.sub(r"\d\.\d+e-\d+", "", repr((output.warnings, output.error)))
+    """R's messages, without what depends on the processor: small figures, and whether a pivot came out as 0."""
+    error = output.error and re.sub(r".*system is (computationally|exactly) singular.*", "singular", output.error)
+    return re.sub(r"\d\.\d+e-\d+", "", repr((output.warnings, error)))
 
 
 @pytest.mark.live
@@ -37,7 +40,10 @@ def test_plan_agrees_with_live_r_and_so_does_its_recording(path, live_r):
         if case.verdict not in VERDICTS[analysis.expect]:
             faults.append(explain(case))
         again, returned = judge(analysis, replayed, live), {*live.tables, *replayed.tables}
-        drifted = [q.name for q in again.quantities if q.verdict != "pass" and q.name.split(".")[0] in returned]
+        judged = (*case.quantities, *judge(analysis, ours, replayed).quantities)
+        noisy = {q.name for q in judged if q.known_difference in LOST_DIGITS}
+        differing = [q.name for q in again.quantities if q.verdict != "pass" and q.name not in noisy]
+        drifted = [name for name in differing if name.split(".")[0] in returned]
         if drifted or replayed.code != live.code or said(replayed) != said(live):
             faults.append(f"{analysis.id}: the recording is not what R gives {drifted}. Run `tausurv record`.")
     assert not faults, "\n".join(faults)
