@@ -30,6 +30,8 @@ class Layout(NamedTuple):
     skip: int
     """The lines above the header."""
     header: list[str]
+    overlong: bool = False
+    """One of the first lines has more fields than the header."""
 
 
 def read_delimited(text: str, decimal: str | None, missing: Sequence[str], *, as_text: bool = False) -> pd.DataFrame:
@@ -60,7 +62,7 @@ def read_delimited(text: str, decimal: str | None, missing: Sequence[str], *, as
     first = pd.DataFrame() if as_text or len(content) < _SHORT else parse(nrows=100)
     commas = [name for name, column in first.items() if _has_decimal_commas(column, decimal, missing)]
     frame = parse(dtype=str) if as_text else parse(decimal="," if commas else ".", **_EXACT)
-    if not isinstance(frame.index, pd.RangeIndex) or frame.iloc[:, -1].isna().any():
+    if layout.overlong or not isinstance(frame.index, pd.RangeIndex) or frame.iloc[:, -1].isna().any():
         _refuse_ragged(body, layout)
     others = [i for i, name in enumerate(frame) if name not in commas and frame[name].dtype.kind != "i"]
     if commas and others:
@@ -106,7 +108,10 @@ def find_layout(text: str) -> Layout:
         filled = max(sum(map(bool, row)) for row in rows)
         first = next((i for i, row in enumerate(rows) if _is_header(row, width, filled)), 0)
         if (score := (count * (width > 1), len(rows[first]))) > best:
-            best, layout = score, Layout(separator, ends[first], rows[first])
+            best, layout = (
+                score,
+                Layout(separator, ends[first], rows[first], max(map(len, rows[first:])) > len(rows[first])),
+            )
     if not layout.header:
         raise InputError("it is empty.")
     return layout

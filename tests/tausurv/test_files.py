@@ -116,6 +116,7 @@ def test_the_marks_for_missing_can_be_chosen(tmp_path):
         ("d.csv", "", "it is empty"),
         ("d.csv", "a,a\n1,2\n", "several columns are named 'a'"),
         ("d.csv", CLEAN + "4,Drug, B,3,1\n", "line 5 has 5. Quote"),
+        ("d.csv", "id,time\n1,5,1\n2,6,0\n3,7,1\n", "line 2 has 3"),
         ("d.csv", CLEAN + "4,Drug B\n", "line 5 has 2. Complete"),
         ("d.csv", CLEAN + '4,B,3,"1\n', "never closed"),
         ("d.csv", CLEAN + "Total,,21.75,2\n", "would count as a subject"),
