@@ -10,6 +10,7 @@ import numpy as np
 
 from tausurv.core.arrays import Floats
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import prefetch
 
 _LANES = 32
 TILE = 8 * _LANES
@@ -96,6 +97,8 @@ def add_row_products(x: Floats, weights: Floats, parts: tuple[Floats, Floats, Fl
         size, start = min(TILE, len(x) - begin), np.uint32(begin)
         for low in range(0, size, 32):
             for a in range(p):
+                for cell in range(32 * a, 32 * a + 32, 8):  # this column's share of 32 later rows
+                    prefetch(x, (begin + low + 64) * p + cell)
                 for i in range(np.uint32(low), np.uint32(min(low + 32, size))):
                     tile[a, i] = x[start + i, a]
         for a in range(len(weights)):

@@ -10,6 +10,7 @@ import numpy as np
 from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.errors import InputError, listing
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import AHEAD, prefetch_row
 from tausurv.data.columns import Column, Factor, Logical, Numeric, logical_factor, read_only, refuse_numbers_as_text
 from tausurv.data.terms import Terms
 
@@ -168,5 +169,6 @@ def _levels(label: str, column: Factor | Logical) -> tuple[str, ...]:
 @kernel
 def _scatter(block: Floats, place: Indices, matrix: Floats) -> None:
     for i in range(len(place)):
+        prefetch_row(matrix, place[min(i + AHEAD, len(place) - 1)])
         for j in range(matrix.shape[1]):
             matrix[place[i], j] = block[j, i]

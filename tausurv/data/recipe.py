@@ -107,6 +107,8 @@ class Recipe:
     def _strata(self, strata: Factor | None) -> Factor | None:
         if strata is None or self.strata is None:
             return None
+        if strata.levels == self.strata:
+            return strata
         if unseen := set(strata.levels).difference(self.strata):
             raise InputError(f"The new data has strata that the fit did not see: {listing(sorted(unseen))}.")
         return strata.with_levels(self.strata)

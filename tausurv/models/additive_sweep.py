@@ -8,6 +8,7 @@ import numpy as np
 from tausurv.core.arrays import Bools, Floats, Indices, Ints
 from tausurv.core.kernels import kernel
 from tausurv.core.linalg import ALIASED
+from tausurv.core.prefetch import prefetch_row
 from tausurv.core.products import TILE, aligned, empty_lines
 from tausurv.models.increments import Increments
 from tausurv.models.sweep import MARKED, Sweep
@@ -69,6 +70,7 @@ def _moments(
         size, start = 0, np.uint32(step)
         while size < TILE and t < count:
             amount[size], lane[size] = sign[start + size] * weight[row[start + size]], t
+            prefetch_row(x, row[min(step + size + TILE, len(row) - 1)])
             t, size = t + (flags[start + size] & MARKED), size + 1
         for a in range(1, width):
             for i in range(size):

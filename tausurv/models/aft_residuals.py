@@ -32,10 +32,11 @@ def residuals(fit: AftFit, kind: str, weighted: bool) -> "pd.Series[float] | pd.
             columns = list(_COLUMNS.items())[: len(table)]
             return pd.DataFrame({name: table[line] for name, line in columns}, index)
         if kind in ("dfbeta", "dfbetas"):
-            change = fit.likelihood.scores(fit.centred.estimate, weighted=False) @ fit.centred.variance @ fit.uncentre.T
+            change = fit.uncentre @ fit.centred.variance @ fit.likelihood.scores(fit.centred.estimate, weighted=False).T
             if kind == "dfbetas":
-                change /= np.sqrt(fit.solution.variance.diagonal())
-            return pd.DataFrame((change.T * weight).T, index, pd.Index(fit.parameters, dtype=str, name="term"))
+                change /= np.sqrt(fit.solution.variance.diagonal())[:, None]
+            change *= weight
+            return pd.DataFrame(change.T, index, pd.Index(fit.parameters, dtype=str, name="term"), copy=False)
         return pd.Series(_single(fit, kind) * weight, index, name=kind)
 
 

@@ -47,7 +47,7 @@ class Baseline:
 
     @cached_property
     def cumulative(self) -> Floats:
-        return self._running(self.increment[:, None])[:, 0]
+        return self._running(self.increment[:, None].copy())[:, 0]
 
     def stratum(self, rows: Rows) -> Ints:
         return np.zeros(rows.n, np.int64) if rows.strata is None else rows.strata.values.astype(np.int64)
@@ -72,9 +72,9 @@ class Baseline:
         """That of the cumulative hazard: exp(η) √(Σ var dΛ₀ + qᵀVq), with q = Σ (x − x̄) dΛ₀ (Tsiatis, 1981)."""
         slot, line = self._slots(rows, times)
         used, place = np.unique(slot, return_inverse=True)
-        sums = np.where(used[:, None] < 0, 0.0, self._running_errors[used])
-        x, drift, variance = self.centred(rows), sums[:, 2:].copy(), np.empty((rows.n, len(times)))
-        _variance(x, x @ covariance, sums, drift @ covariance, place.reshape(slot.shape), line, variance)
+        sums, drift = (np.where(used[:, None] < 0, 0.0, each[used]) for each in self._running_errors)
+        x, variance = self.centred(rows), np.empty((rows.n, len(times)))
+        _variance(x, x @ covariance, sums, drift, drift @ covariance, place.reshape(slot.shape), line, variance)
         with np.errstate(over="ignore"):
             return np.sqrt(variance) * self.relative_risk(rows)[:, None]
 
@@ -91,14 +91,14 @@ class Baseline:
         return np.where(begins < end, midpoint, np.nan)
 
     @cached_property
-    def _running_errors(self) -> Floats:
-        """Up to each slot: Λ₀, its variance for a known β, and Σ x̄ dΛ₀."""
-        return self._running(np.column_stack([*self.steps, self.likelihood.drift(self.beta)]))
+    def _running_errors(self) -> tuple[Floats, Floats]:
+        """Up to each slot: Λ₀ beside its variance for a known β, and Σ x̄ dΛ₀."""
+        return self._running(self.steps.T.copy()), self._running(self.likelihood.drift(self.beta))
 
     def _running(self, steps: Floats) -> Floats:
-        sums = np.array(steps, order="C")
-        accumulate_rows(sums, self.bounds)
-        return sums
+        """In place."""
+        accumulate_rows(steps, self.bounds)
+        return steps
 
     def _slots(self, rows: Rows, times: Floats) -> tuple[Ints, Ints]:
         """The last slot up to each time, or −1, in a line per stratum that the rows have; and each row's line."""
@@ -137,11 +137,13 @@ def _search(values: Floats, bounds: Ints, stratum: Ints, target: Floats) -> Ints
 
 
 @kernel
-def _variance(x: Floats, xv: Floats, sums: Floats, drift_v: Floats, place: Ints, line: Ints, variance: Floats) -> None:
+def _variance(
+    x: Floats, xv: Floats, sums: Floats, drift: Floats, drift_v: Floats, place: Ints, line: Ints, variance: Floats
+) -> None:
     for i in range(len(x)):
         for t in range(variance.shape[1]):
             j = place[line[i], t]
             hazard, total = sums[j, 0], sums[j, 1]
             for k in range(x.shape[1]):
-                total += (hazard * x[i, k] - sums[j, 2 + k]) * (hazard * xv[i, k] - drift_v[j, k])
+                total += (hazard * x[i, k] - drift[j, k]) * (hazard * xv[i, k] - drift_v[j, k])
             variance[i, t] = total

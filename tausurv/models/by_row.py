@@ -4,6 +4,7 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import AHEAD, prefetch, prefetch_row
 from tausurv.core.products import TILE
 from tausurv.data.columns import read_only
 
@@ -27,11 +28,19 @@ def row_variances(x: Floats, covariance: Floats, centre: Floats | None = None) -
 
 @kernel
 def _linear(x: Floats, beta: Floats, centre: Floats | None, out: Floats) -> None:
-    for i in range(len(x)):
-        value = 0.0
-        for k in range(len(beta)):
-            value += (x[i, k] if centre is None else x[i, k] - centre[k]) * beta[k]
-        out[i] = value
+    """Four rows at a time, since a loop over few columns costs more than its arithmetic."""
+    p, last = len(beta), len(x) - 1
+    for first in range(0, len(x), 4):
+        for cell in range(0, 4 * p, 8):
+            prefetch(x, (first + 2 * AHEAD) * p + cell)
+        a, b = np.uint64(first), np.uint64(min(first + 1, last))
+        c, d = np.uint64(min(first + 2, last)), np.uint64(min(first + 3, last))
+        s = t = u = v = 0.0
+        for k in range(p):
+            slope, mid = beta[k], 0.0 if centre is None else centre[k]
+            s, t = s + (x[a, k] - mid) * slope, t + (x[b, k] - mid) * slope
+            u, v = u + (x[c, k] - mid) * slope, v + (x[d, k] - mid) * slope
+        out[a], out[b], out[c], out[d] = s, t, u, v
 
 
 @kernel
@@ -52,6 +61,7 @@ def _quadratic(x: Floats, covariance: Floats, centre: Floats, variance: Floats) 
 def add_rows(values: Floats, clusters: Ints, sums: Floats) -> None:
     """Add each row of `values` to that of `sums` for its cluster."""
     for i in range(len(values)):
+        prefetch_row(sums, clusters[min(i + AHEAD, len(values) - 1)])
         for k in range(values.shape[1]):
             sums[clusters[i], k] += values[i, k]
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tausurv.core import options
-from tausurv.core.arrays import Floats
+from tausurv.core.arrays import Bools, Floats, Ints
+from tausurv.core.kernels import kernel
 from tausurv.curves.curve import labels
 from tausurv.curves.intervals import Interval
 from tausurv.data.recipe import Rows
@@ -101,20 +102,35 @@ class CoxPredictions(CoxFit):
     def _stratum_means(self) -> Floats:
         sets, x, sums = self.likelihood.sets, self.likelihood.x, np.zeros(self.centres.shape)
         add_rows(x if sets.weight is None else x * sets.weight[:, None], sets.stratum, sums)
-        return self.centres + sums / np.bincount(sets.stratum, sets.weight)[:, None]
+        sums /= (np.diff(self._rows) if sets.weight is None else np.add.reduceat(sets.weight, self._rows[:-1]))[:, None]
+        return np.add(sums, self.centres, out=sums)
 
     @cached_property
     def _means(self) -> Floats:
         sets = self.likelihood.sets
         # R weights the means of right-censored rows, but not those of (start, stop] rows.
         weight = sets.weight if sets.weight is not None and sets.start is None else np.ones(self.n)
-        means = (weight @ self.likelihood.x + np.bincount(sets.stratum, weight) @ self.centres) / weight.sum()
-        for k in np.flatnonzero(np.abs(means) <= 1 + _ROUNDING).tolist():
-            # The first rows settle it for most columns.
-            if all(self._is_indicator(k, rows) for rows in (slice(100), slice(None))):
-                means[k] = 0.0
+        means = (weight @ self.likelihood.x + np.add.reduceat(weight, self._rows[:-1]) @ self.centres) / weight.sum()
+        means[_indicators(self.likelihood.x, self._rows, np.array(self.centres))] = 0.0
         return means
 
-    def _is_indicator(self, column: int, rows: slice) -> bool:
-        values = self.likelihood.x[rows, column] + self.centres[self.likelihood.sets.stratum[rows], column]
-        return bool((np.abs(values - np.clip(np.round(values), -1, 1)) <= _ROUNDING).all())
+    @property
+    def _rows(self) -> Ints:
+        """Where each stratum's rows start and end."""
+        return self.likelihood.sets.first[self.likelihood.sets.bounds]
+
+
+@kernel
+def _indicators(x: Floats, rows: Ints, centres: Floats) -> Bools:
+    """Which columns held only −1, 0 and 1 before they were centred. The first row settles it for most."""
+    found = np.ones(x.shape[1], np.bool_)
+    for k in range(x.shape[1]):
+        for stratum in range(len(centres)):
+            for i in range(rows[stratum], rows[stratum + 1]):
+                size = abs(x[i, k] + centres[stratum, k])
+                if min(size, abs(size - 1)) > _ROUNDING:
+                    found[k] = False
+                    break
+            if not found[k]:
+                break
+    return found

@@ -12,6 +12,7 @@ import numpy as np
 
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import AHEAD, prefetch_row
 from tausurv.core.products import Products, add_row_products
 from tausurv.models.newton import Point
 from tausurv.risksets import RiskSets
@@ -150,7 +151,8 @@ def _moments(
     p, k = x.shape[1], len(total)
     s0, s1 = 0.0, np.zeros(p)
     for j in range(len(events) - 1, -1, -1):
-        for i in range(first[j], first[j + 1]):
+        for i in range(first[j + 1] - 1, first[j] - 1, -1):
+            prefetch_row(x, i - AHEAD)
             s0 += risk[i]
             for a in range(p):
                 s1[a] += risk[i] * x[i, a]
@@ -171,6 +173,7 @@ def _moments(
                 mean[k, a] *= unit
             k += 1
         for i in range(first[j], first[j + 1]):
+            prefetch_row(x, i + AHEAD)
             g, r = group[i], risk[i] * (kind[i] == COMPETING)
             gone0[g] = (gone0[g] + r) * keep[i]
             for a in range(p):

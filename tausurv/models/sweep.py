@@ -15,6 +15,7 @@ import numpy as np
 
 from tausurv.core.arrays import Floats, Indices, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import AHEAD, prefetch, prefetch_row
 from tausurv.core.products import TILE, aligned
 from tausurv.risksets import RiskSets
 from tausurv.risksets.counts import add_exactly
@@ -104,18 +105,19 @@ def _list_steps(
             begin, end, tied, d = first[j], first[j + 1], 0, 0.0
             flags[np.uint64(s)] = FRESH * (members == 0)
             members += end - begin
-            for i in range(np.uint64(begin), np.uint64(end)):
+            rows = range(end - 1, begin - 1, -1)  # backwards like the slots, so that the processor can read ahead
+            for i in rows:
                 row[np.uint64(s)] = i
                 s, tied = s + 1, tied + status[i]
                 d += status[i] * (weight[i] if len(weight) else 1.0)
             if efron and tied > 1:
                 s -= end - begin
-                for i in range(np.uint64(begin), np.uint64(end)):
+                for i in rows:
                     row[np.uint64(s)] = i
                     s += 1 - status[i]
                 row[s], sign[s], flags[s], slot[t], events[t] = begin, 0, flags[s] | MARKED, j, 0.0
                 s, t, pairs[k], sizes[k], k = s + 1, t + 1, t + 1, tied, k + 1
-                for i in range(np.uint64(begin), np.uint64(end)):
+                for i in rows:
                     row[np.uint64(s)] = i
                     s += status[i]
             flags[np.uint64(s - 1)] |= tied > 0
@@ -133,6 +135,7 @@ def _list_steps(
 def _totals(row: Indices, sign: Ints, flags: Ints, risk: Floats, totals: Floats) -> None:
     total, error, t = 0.0, 0.0, 0
     for s in range(len(row)):
+        prefetch(risk, row[min(s + AHEAD, len(row) - 1)])
         if flags[s] & FRESH:
             total = error = 0.0
         total, error = add_exactly(total, error, sign[s] * risk[row[s]])
@@ -158,34 +161,28 @@ def _sums(
     """Go on from `step` for as many marks as `unit` has, and return the next step.
 
     With delayed entry the sums carry their rounding `errors`, because a row that has left may have been far larger than
-    all that remain. Rows leave in no order, so the next are read ahead together, and their cache misses overlap.
+    all that remain. Rows that leave or are tied come in an order that the processor cannot foresee.
     """
-    p, t, ahead = x.shape[1], 0, np.empty(TILE)
+    p, t = x.shape[1], 0
     while t < len(unit):
-        steps = range(np.uint64(step), np.uint64(min(step + TILE, len(row))))
-        if errors is not None:
-            for k in range(0, p + 7 if p else 0, 8):
-                column = np.uint64(min(k, p - 1))
-                for s in steps:
-                    ahead[s & np.uint64(TILE - 1)] = x[row[s], column] + risk[row[s]]
-        for s in steps:
-            i, mark = row[s], np.uint64(t)
-            amount, scale = sign[s] * risk[i], unit[mark]
-            if flags[s] & FRESH:
-                for k in range(p):
-                    sums[k] = 0.0
-                    if errors is not None:
-                        errors[k] = 0.0
+        s, soon = np.uint64(step), row[np.uint64(min(step + AHEAD, len(row) - 1))]
+        prefetch(risk, soon)
+        prefetch_row(x, soon)
+        i, mark = row[s], np.uint64(t)
+        amount, scale = sign[s] * risk[i], unit[mark]
+        if flags[s] & FRESH:
             for k in range(p):
-                if errors is None:
-                    sums[k] = total = sums[k] + amount * x[i, k]
-                else:
-                    sums[k], errors[k] = total, error = add_exactly(sums[k], errors[k], amount * x[i, k])
-                    total += error
-                batch[mark, k] = total * scale
-            t, step = t + (flags[s] & MARKED), step + 1
-            if t == len(unit):
-                break
+                sums[k] = 0.0
+                if errors is not None:
+                    errors[k] = 0.0
+        for k in range(p):
+            if errors is None:
+                sums[k] = total = sums[k] + amount * x[i, k]
+            else:
+                sums[k], errors[k] = total, error = add_exactly(sums[k], errors[k], amount * x[i, k])
+                total += error
+            batch[mark, k] = total * scale
+        t, step = t + (flags[s] & MARKED), step + 1
     return step
 
 
@@ -194,12 +191,14 @@ def _exposure(row: Indices, sign: Ints, flags: Ints, hazard: Floats, exposure: F
     """Forward in time: a row takes the cumulative hazard at its exit, less that at its entry."""
     total, error, t = 0.0, 0.0, len(hazard)
     for back in range(len(row)):
-        s = np.uint64(len(row) - 1 - back)
+        s, soon = np.uint64(len(row) - 1 - back), row[np.uint64(max(len(row) - back - AHEAD, 0))]
+        prefetch(exposure, soon)
         t -= flags[s] & MARKED
         step = hazard[np.uint64(min(t, len(hazard) - 1))]
         total, error = add_exactly(total, error, step * (flags[s] & MARKED))
         exposure[row[s]] += sign[s] * total
         if len(errors):
+            prefetch(errors, soon)
             errors[row[s]] += sign[s] * error
         if flags[s] & FRESH:
             total = error = 0.0

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tausurv.core.arrays import Floats, Ints
 from tausurv.core.kernels import kernel
+from tausurv.core.prefetch import AHEAD, prefetch
 from tausurv.data.columns import read_only
 
 # The square root of the machine epsilon, as in R's survival::aeqSurv.
@@ -63,10 +64,11 @@ def _pack(values: Floats, bounds: Ints, low: float, dropped: int, keys: Ints) ->
 @kernel
 def _unpack(values: Floats, bounds: Ints, order: Ints, ordered: Floats) -> int:
     """Turn keys into row numbers, and count the values that are below the one before them."""
-    misplaced = 0
+    misplaced, last = 0, np.uint64(len(order) - 1)
     for run in range(len(bounds) - 1):
         previous, begin, mask = -np.inf, bounds[run], (1 << _row_bits(bounds[run + 1] - bounds[run])) - 1
         for i in range(np.uint64(begin), np.uint64(bounds[run + 1])):
+            prefetch(values, begin + (order[min(i + np.uint64(AHEAD), last)] & mask))
             row = begin + (order[i] & mask)
             value = values[np.uint64(row)]
             order[i], ordered[i] = row, value
