@@ -64,7 +64,7 @@ def _announce_compiling() -> None:
 
         def on_start(self, started: Any) -> None:
             dispatcher = started.data["dispatcher"]
-            if not self.given and dispatcher.py_func.__module__.startswith("tausurv."):
+            if not self.given and str(dispatcher.py_func.__module__).startswith("tausurv."):
                 self.given, later = True, "Later runs reuse them." if dispatcher.stats.cache_path else _NOT_KEPT
                 print(f"tausurv is compiling its kernels for this machine. {later}", file=sys.stderr)
 

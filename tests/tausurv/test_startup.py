@@ -21,3 +21,8 @@ def test_only_the_first_run_says_that_it_is_compiling(tmp_path):
     code = "import numpy as np; from tausurv.risksets.ordering import merge_near_ties; merge_near_ties(np.ones(2))"
     first, second = (run(code, NUMBA_CACHE_DIR=str(tmp_path)).stderr for _ in range(2))
     assert (first.count("compiling"), second) == (1, "")
+
+
+def test_the_notice_leaves_other_compiled_code_alone():
+    ours = "import numba, tausurv as ts; ts.kaplan_meier(ts.Surv([1, 2], [1, 1]))"
+    assert run(ours + "; print(numba.njit(eval('lambda: 7', {}))())").stdout == "7\n"
