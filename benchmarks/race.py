@@ -13,7 +13,10 @@ from benchmarks.workload import Workload
 
 _FAR_BEHIND = 3
 _ENOUGH = {True: 4.0, False: 0.8}
-"""The seconds after which a side gets no more turns, in a main task and in another."""
+"""The seconds after which a side gets no more turns, in a main task and in another.
+
+A second turn has the longer allowance in any task, since the first starts from fresh pages of memory.
+"""
 _SMALL = 10_000
 """Up to these rows, memory is not worth measuring."""
 
@@ -82,7 +85,7 @@ def race(
         for name in names:
             behind = peers.get(name, 0) > _FAR_BEHIND * min(peers.values(), default=np.inf)
             behind &= workload.n > _SMALL or turn > 1  # R's own lead is shown for the small size
-            if name in errors or behind or sum(each[clock] for each in turns[name]) > _ENOUGH[task.main]:
+            if name in errors or behind or sum(each[clock] for each in turns[name]) > _ENOUGH[task.main or turn < 2]:
                 continue
             reply = sides.measure(task, name, workload, "peak" if turn == 0 and workload.n > _SMALL else "time")
             if "error" in reply:
