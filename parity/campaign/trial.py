@@ -105,9 +105,8 @@ def symptom(case: Case) -> str:
 def _check(analysis: Analysis, job: Job, self_test: SelfTest | None = None) -> Case | str:
     """The judged case, or the rule that sets it aside. No rule excuses a crash."""
     method = method_named(analysis.method)
-    rule = DRAWINGS[analysis.method].rule(analysis)
     ours = method.run(analysis)
-    if rule and not ours.crashed:
+    if not ours.crashed and (rule := DRAWINGS[analysis.method].rule(analysis)):
         return rule
     try:
         theirs = job.engine.run(analysis)

@@ -18,6 +18,7 @@ from parity.campaign.conditioning import ILL_CONDITIONED, NO_ESTIMATE, SATURATED
 from parity.campaign.draws import DRAWINGS, draw
 from parity.campaign.runner import run_campaign
 from parity.campaign.shrink import through_files
+from parity.campaign.tied_scores import TIED_SCORES
 from parity.campaign.trial import Job, code_sha256
 from parity.cases import explain
 from parity.errors import ReferenceUnavailableError
@@ -136,6 +137,15 @@ def test_the_rules_for_delayed_entry(model, right, expected):
     times = {"start": [3.2, 1, 1.5, 1.6, 2.7, 0, 1, 0.3], "time": [3.7, 2, 1.8, 4.5, 4.1, 0.4, 1.7, 0.4]}
     data = pd.DataFrame(times | {"status": [1] * 7 + [0], "x": [0.11, -0.99, -0.19, -1.28, -1.41, -0.77, -0.88, 0.69]})
     assert set_aside(analysis_of("aft", f"Surv(start, time, status) ~ {right}", data, {}), [model]) == expected
+
+
+@pytest.mark.parametrize("method", ["concordance", "explained_variation"])
+@pytest.mark.parametrize(("second", "expected"), [(4, TIED_SCORES), (5, None)])
+def test_the_rule_for_scores_that_are_equal_in_exact_arithmetic(method, second, expected):
+    """The second and fourth rows each have a parameter of their own, so equal times give them equal scores."""
+    columns = {"time": np.array([7, second, 8, 4, 1]) / 365.25, "status": 1, "arm": [*"abcaa"], "grade": [*"abcca"]}
+    analysis = analysis_of(method, "Surv(time, status) ~ arm + grade", pd.DataFrame(columns), {"model": "aft"})
+    assert DRAWINGS[method].rule(analysis) == expected
 
 
 @pytest.mark.live

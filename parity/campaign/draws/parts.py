@@ -8,6 +8,7 @@ from parity.analysis import Analysis
 from parity.campaign import conditioning
 from parity.campaign.sample import Sample
 from parity.campaign.slivers import SLIVER, SLIVER_RULE, cuts_a_sliver
+from parity.campaign.tied_scores import TIED_SCORES, TIED_SCORES_RULE, ranks_tied_scores
 
 Draw = Callable[[Sample], str]
 Models = Callable[[Mapping[str, Any]], Sequence[str]]
@@ -21,11 +22,12 @@ class Drawing:
 
     def rule(self, analysis: Analysis) -> str | None:
         """The name of the rule that sets the analysis aside, if one does."""
-        return SLIVER if cuts_a_sliver(analysis) else conditioning.set_aside(analysis, self.models(analysis.options))
+        rule = SLIVER if cuts_a_sliver(analysis) else conditioning.set_aside(analysis, self.models(analysis.options))
+        return TIED_SCORES if rule is None and ranks_tied_scores(analysis) else rule
 
 
 DRAWINGS: dict[str, Drawing] = {}
-RULES = conditioning.RULES | SLIVER_RULE
+RULES = conditioning.RULES | SLIVER_RULE | TIED_SCORES_RULE
 FAMILIES = ("exponential", "weibull", "lognormal", "loglogistic")
 
 
