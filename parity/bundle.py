@@ -61,5 +61,5 @@ def _copy_name(plan: Plan, folder: Path) -> str:
 def _earlier(folder: Path) -> dict[str, str]:
     try:
         return read_manifest(folder)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}

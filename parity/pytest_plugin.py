@@ -34,7 +34,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         terminalreporter.write_line(CAUTION)
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "PlanFile | None":
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> PlanFile | None:
     if file_path.suffix != ".toml":
         return None
     listed = any(file_path.match(pattern) for pattern in parent.config.getini("tausurv_plans"))
@@ -65,7 +65,7 @@ def r_reference(request: pytest.FixtureRequest) -> Iterator["RReference"]:
 class PlanFile(pytest.File):
     """A test per analysis, and one for the verdict that `tausurv validate` would give. The plan runs once."""
 
-    def collect(self) -> Iterator["PlanItem"]:
+    def collect(self) -> Iterator[PlanItem]:
         from parity.plan import read_plan
         from tausurv import InputError
 

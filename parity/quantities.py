@@ -61,7 +61,7 @@ class Table:
     recomputed: Callable[[dict[str, Columns]], bool] | None = None
     """Given the reference's tables: whether the script had to compute this one itself, from the `definition`."""
 
-    def judged_at(self, tolerances: Mapping[float, float]) -> "Table":
+    def judged_at(self, tolerances: Mapping[float, float]) -> Table:
         """The same table, with each of the given tolerances in place of the default that it is keyed by."""
         judged = {k: replace(q, tolerance=tolerances.get(q.tolerance, q.tolerance)) for k, q in self.quantities.items()}
         return replace(self, quantities=judged)

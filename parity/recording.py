@@ -107,7 +107,7 @@ def read_recording(path: Path, cure: str = "`tausurv record`") -> Recording:
         return Recording.model_validate_json(gzip.decompress(path.read_bytes()))
     except FileNotFoundError:
         raise ReferenceUnavailableError(f"There is no recording {path}. Make it with {cure}.") from None
-    except (OSError, EOFError, zlib.error, ValidationError):
+    except OSError, EOFError, zlib.error, ValidationError:
         raise ReferenceUnavailableError(f"The recording {path} is damaged. Make it again with {cure}.") from None
 
 

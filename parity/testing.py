@@ -123,7 +123,7 @@ def _in_order(values: Any, table: Table, theirs: Columns) -> Any:
         values = values[labels]
     try:
         return np.asarray(values, dtype=np.float64).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("The values to check must be numbers: one, an array, a Series or a dict.") from None
 
 

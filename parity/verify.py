@@ -61,7 +61,7 @@ def verify(folder: Path) -> Verification:
 def _page(content: bytes) -> bytes | None:
     try:
         return page_of(content)
-    except (jinja2.TemplateError, LookupError, ArithmeticError, TypeError, ValueError):
+    except jinja2.TemplateError, LookupError, ArithmeticError, TypeError, ValueError:
         return None  # an edited record can fit the schema, and still not hang together
 
 

@@ -1,13 +1,12 @@
 """Awkward data, and the parts from which an analysis of it is drawn."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tausurv.core.arrays import Floats
 
-T = TypeVar("T")
 MOST_ROWS = 5_000
 _LABELS = ("placebo", "Treated", "b", "low dose", "B2")  # whose order by locale is not that by code point
 _COVARIATES = {
@@ -28,7 +27,7 @@ class Sample:
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
 
-    def pick(self, *choices: T) -> T:
+    def pick[T](self, *choices: T) -> T:
         return choices[self.rng.integers(len(choices))]
 
     def option(self, key: str, *choices: Any, chance: float = 0.5) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from parity.analysis import COLUMN_OPTIONS, Analysis
 from parity.bundle import MANIFEST
@@ -29,8 +28,6 @@ from tausurv import InputError
 from tausurv.core.options import choice
 from tausurv.data.columns import Table
 from tausurv.data.syntax import names
-
-Section = TypeVar("Section")
 
 NO_R = Reference(mode="none", r_version="", packages={}, platform="", blas="", pinned=False, helpers="")
 
@@ -139,7 +136,7 @@ def _failure(analysis: Analysis) -> str:
 def _study(study: Study, spec: CompareSpec, checks: Checks) -> comparison.Study:
     notes = []
 
-    def section(build: Callable[[Study, CompareSpec, Checks], Section]) -> Section | None:
+    def section[Section](build: Callable[[Study, CompareSpec, Checks], Section]) -> Section | None:
         try:
             return build(study, spec, checks)
         except NothingToCompareError as reason:

@@ -4,7 +4,7 @@ import importlib.metadata
 import time
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,6 @@ CLOSE = 0.01
 _REPEATS, _PATIENCE = 5, 0.25
 _OPTIONS = ("ties", "conf_type", "robust", "weighting", "variance")
 
-Result = TypeVar("Result")
 Judged = dict[str, QuantityResult]
 
 
@@ -69,7 +68,7 @@ def compare_implementations(
     )
 
 
-def _timed(function: Callable[[], Result]) -> tuple[Result, float]:
+def _timed[Result](function: Callable[[], Result]) -> tuple[Result, float]:
     """The best of a few calls. The first may import or compile, so it counts only if it is very slow."""
     times: list[float] = []
     while len(times) < _REPEATS and sum(times[1:]) < _PATIENCE and sum(times) < 8 * _PATIENCE:

@@ -61,7 +61,7 @@ class Worker:
             pickle.dump((script, columns, keep), self._process.stdin, protocol=5)
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             # R's quit() exits with status 0, so the missing reply is the signal.
             last = " ".join(self._log.read_text(errors="replace").split())[-300:]
             self.close()

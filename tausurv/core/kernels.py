@@ -8,15 +8,12 @@ import functools
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Generic, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 _NOT_KEPT = "To keep them for later runs, set NUMBA_CACHE_DIR to a folder that you can write to."
 
 
-class Kernel(Generic[P, R]):
+class Kernel[**P, R]:
     """A function that is compiled at its first call. It may call other kernels of its module by name."""
 
     def __init__(self, function: Callable[P, R]) -> None:
@@ -74,6 +71,6 @@ def _announce_compiling() -> None:
     event.register("numba:compile", Notice())
 
 
-def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Kernel[P, R]:
     """Mark a function of plain arrays for compilation."""
     return Kernel(function)

@@ -3,13 +3,13 @@
 import functools
 from typing import Any
 
-from tausurv.core.kernels import Kernel, P, R, kernel
+from tausurv.core.kernels import Kernel, kernel
 
 AHEAD = 48
 """How many steps of a loop cover the wait for memory."""
 
 
-class _Instruction(Kernel[P, R]):
+class _Instruction[**P, R](Kernel[P, R]):
     @functools.cached_property
     def compiled(self) -> Any:
         from llvmlite import ir

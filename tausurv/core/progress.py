@@ -1,12 +1,9 @@
 """A progress bar for the few jobs that are slow by nature."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def track(items: Sequence[Item], description: str, *, slow: bool) -> Iterable[Item]:
+def track[Item](items: Sequence[Item], description: str, *, slow: bool) -> Iterable[Item]:
     """The items, with a bar on a terminal or in Jupyter if the job is `slow`. Logs stay clean."""
     if not slow:
         return items

@@ -8,10 +8,7 @@ import functools
 import threading
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 
 class _Hold:
@@ -46,7 +43,7 @@ class _Hold:
 _HOLD = _Hold()
 
 
-def one_thread(function: Callable[P, R]) -> Callable[P, R]:
+def one_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def held(*args: P.args, **kwargs: P.kwargs) -> R:
         with _HOLD:

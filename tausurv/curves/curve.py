@@ -67,7 +67,7 @@ class Curve(Result):
         rows, time = np.arange(len(bounds)) * len(asked), np.tile(asked, len(upto))
         return self._frame(rows, time, n_risk[:, place].ravel(), exits, estimate, std_err, *limits)
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Panels:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Panels:
         """The curves with their bands, censoring marks and numbers at risk. `look` goes to `plots.curves`."""
         return plots.curves(
             self.table, ax, **plots.defaults(look, initial=self.initial, ylabel=self.title, at=self._at_risk)
@@ -122,7 +122,7 @@ class SurvivalCurve(Curve):
             columns["lower"] = columns["upper"] = np.nan
         return pd.DataFrame(columns)
 
-    def plot(self, ax: "plots.Axes | None" = None, *, kind: str | None = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, *, kind: str | None = None, **look: Any) -> plots.Axes:
         """The curves as estimated, or as this `kind`: "survival", "incidence", "cumulative_hazard" or "log-log".
 
         `overlay=` adds fitted models. It and the rest of `look` go to `plots.curves`.

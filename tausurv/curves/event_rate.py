@@ -53,7 +53,7 @@ class EventRate(Result):
         }
         return pd.DataFrame(group_column(self.groups, len(self.edges) - 1) | columns)
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """The rates as steps, by `plots.curves`, or those of a single interval by `plots.forest`. Each takes `look`."""
         table, name = self.table, f"Events per {'unit' if self.per == 1 else f'{self.per:,g} units'} of person-time"
         if len(self.edges) == 2:

@@ -52,7 +52,7 @@ class Hazard(Result):
         """The hazard at the given times. It is missing outside a group's range."""
         return self._frame(np.tile(options.vector("times", times), (len(self.bandwidth), 1)))
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """The hazards with their bands. `look`, such as fitted models to `overlay`, goes to `plots.curves`."""
         return plots.curves(
             self.table, ax, **plots.defaults(look, ylabel="Hazard", reference=0), steps=False, quantity="hazard"

@@ -82,7 +82,7 @@ class Moves:
         }
         return pd.DataFrame(keys | {"estimate": estimate, "std_err": std_err} | limits)
 
-    def _arguments(self) -> tuple["Rows", "Slots", Floats]:
+    def _arguments(self) -> tuple[Rows, Slots, Floats]:
         sets = self.sets
         weight = np.ones(len(sets.order)) if sets.weight is None else sets.weight
         entering = sets.entering or partition(sets.bounds[sets.stratum], len(sets.time))

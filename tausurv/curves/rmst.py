@@ -82,7 +82,7 @@ class RestrictedMean(Result):
         }
         return pd.DataFrame(keys | {name: column.ravel() for name, column in values.items()})
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """The curves with their areas shaded, or for several horizons the means. `look` goes to `plots.curves`."""
         table = self.table
         if len(self.tau) > 1:

@@ -78,14 +78,14 @@ class Factor:
     def __len__(self) -> int:
         return len(self.values)
 
-    def take(self, rows: Bools | Ints) -> "Factor":
+    def take(self, rows: Bools | Ints) -> Factor:
         taken = replace(self, values=self.values[rows])
         return taken.used() if self.text else taken
 
     def missing(self) -> Bools | None:
         return self.values < 0 if self.values.min(initial=0) < 0 else None
 
-    def used(self) -> "Factor":
+    def used(self) -> Factor:
         """Without the levels that no row has."""
         present = np.zeros(len(self.levels) + 1, np.bool_)
         present[self.values[:1000]] = True  # a few levels are usually all among the first rows
@@ -95,7 +95,7 @@ class Factor:
             return self
         return self.with_levels([level for level, seen in zip(self.levels, present, strict=False) if seen])
 
-    def with_levels(self, levels: Sequence[str]) -> "Factor":
+    def with_levels(self, levels: Sequence[str]) -> Factor:
         """The same values under other levels. A value that is not among them becomes missing."""
         place = dict(zip(levels, range(len(levels)), strict=True))
         codes = np.array([*map(place.get, self.levels, itertools.repeat(-1)), -1])
@@ -172,7 +172,8 @@ def sorted_codes(values: Floats | Ints) -> tuple[Ints, Floats]:
     if -(2**31) < low <= high < 2**31 and high - low <= len(values):
         whole, present = np.empty(len(values), np.intp), np.zeros(int(high - low) + 1, np.bool_)
         if _offsets(read_only(values), int(low), whole, present):  # small integers need no hashing
-            return whole if present.all() else (np.cumsum(present) - 1).take(whole), np.flatnonzero(present) + low
+            codes = whole if present.all() else (np.cumsum(present) - 1).take(whole)
+            return codes, np.add(np.flatnonzero(present), low, dtype=np.float64)
     codes, distinct = pd.factorize(values, sort=True)
     return codes, np.asarray(distinct, np.float64)
 

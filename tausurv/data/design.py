@@ -41,7 +41,7 @@ class Design:
         found = {label: level for term in self.terms for label, level in term.items() if level is not None}
         return tuple(f"The reference level of {label} is {self.levels[label][k]}." for label, k in found.items())
 
-    def lines(self, variables: Mapping[str, Column], n: int) -> "Lines":
+    def lines(self, variables: Mapping[str, Column], n: int) -> Lines:
         return Lines(self, {label: self._conform(label, variables[label]) for term in self.terms for label in term}, n)
 
     def matrix(self, variables: Mapping[str, Column], n: int, order: Ints | None = None) -> Floats:

@@ -48,7 +48,7 @@ class ModelFrame:
         """Where each row stands in the user's data."""
         return np.arange(self.n) if self.complete is None else np.flatnonzero(self.complete)
 
-    def take(self, complete: Bools | None) -> "ModelFrame":
+    def take(self, complete: Bools | None) -> ModelFrame:
         if complete is None:
             return self
         variables, extras = ({key: c.take(complete) for key, c in d.items()} for d in (self.variables, self.extras))

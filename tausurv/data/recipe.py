@@ -52,7 +52,7 @@ class Recipe:
     competing: bool
 
     @classmethod
-    def of(cls, frame: ModelFrame, design: Design, *, competing: bool = False) -> "Recipe":
+    def of(cls, frame: ModelFrame, design: Design, *, competing: bool = False) -> Recipe:
         strata = frame.strata.levels if frame.strata else None
         return cls(frame.response, frame.terms, frame.learned, design, strata, frame.keywords, competing)
 

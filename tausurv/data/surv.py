@@ -41,7 +41,7 @@ class Outcome:
     upper: Floats | None = None
     """Where the status is INTERVAL, the event came after `time` and no later than this."""
 
-    def take(self, rows: Bools | Ints) -> "Outcome":
+    def take(self, rows: Bools | Ints) -> Outcome:
         start, upper = (None if values is None else values[rows] for values in (self.start, self.upper))
         return replace(self, start=start, time=self.time[rows], status=self.status[rows], upper=upper)
 

@@ -53,21 +53,21 @@ class Call:
     """A function call, or a bracket, whose function is "(". A positional argument's keyword is ""."""
 
     function: str
-    arguments: tuple["Node", ...]
+    arguments: tuple[Node, ...]
     keywords: tuple[str, ...] = ("",)
 
 
 @dataclass(frozen=True)
 class Unary:
     operator: str
-    operand: "Node"
+    operand: Node
 
 
 @dataclass(frozen=True)
 class Chain:
     """Operands joined, left to right, by operators of one precedence. It is flat, so a long sum needs no recursion."""
 
-    operands: tuple["Node", ...]
+    operands: tuple[Node, ...]
     operators: tuple[str, ...]
 
 

@@ -23,7 +23,7 @@ class Terms:
         """The labels of the `strata`, `cluster` or `offset` terms."""
         return [term[0] for term in self.terms if len(term) == 1 and self.function(term[0]) == function]
 
-    def without(self, function: str) -> "Terms":
+    def without(self, function: str) -> Terms:
         """Without the terms of a special function, or any variable that no other term uses."""
         terms = tuple(term for term in self.terms if term[0] not in self.special(function))
         used = {label for term in terms for label in term}

@@ -41,7 +41,7 @@ class Brier(Score):
         explained = 1 - self.score / np.where(self.null > 0, self.null, np.nan)
         return pd.DataFrame({"time": self.time, "estimate": self.score, "null": self.null, "r_squared": explained})
 
-    def plot(self, ax: "plots.Axes | None" = None, *, null: bool = True, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, *, null: bool = True, **look: Any) -> plots.Axes:
         """The score over time, and unless `null` is false that of Kaplan-Meier. `look` goes to `plots.curves`."""
         outline = {"Kaplan-Meier": ("null",)} if null else None
         look = plots.defaults(look, label="Model", ylabel="Brier score", reference=0)

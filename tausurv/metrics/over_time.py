@@ -30,7 +30,7 @@ class Sample:
     counts: Counts
 
     @classmethod
-    def of(cls, rows: Rows, outcome: Outcome, *, transitions: bool = False) -> "Sample":
+    def of(cls, rows: Rows, outcome: Outcome, *, transitions: bool = False) -> Sample:
         sets = risk_sets(outcome, rows.strata and rows.strata.used(), rows.weights)
         return cls(rows, outcome, transitions, sets, count(sets))
 
@@ -67,7 +67,7 @@ def given_function(function: Callable[[float], Any], sample: Sample) -> OverTime
 def _numbers(name: str, values: Any, shape: tuple[int, ...], meaning: str) -> Floats:
     try:
         array = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must hold numbers only.") from None
     if array.shape != shape:
         raise InputError(f"{name} must have {meaning}, which is the shape {shape}, not {array.shape}.")

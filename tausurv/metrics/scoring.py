@@ -41,12 +41,12 @@ class Influence:
         sums = self.values if self.clusters is None else np.bincount(self.clusters[self.sets.order], self.values)
         return float(np.sqrt(sums @ sums + self.further))
 
-    def minus(self, other: "Influence") -> "Influence":
+    def minus(self, other: Influence) -> Influence:
         a, b, further = self.sets, other.sets, self.further + other.further
         if a is b:
             return Influence(self.values - other.values, a, self.clusters, further)
         mine, theirs = ((s.unsort(s.time[s.exit]), s.unsort(s.status)) for s in (a, b))
-        if not all(map(np.array_equal, mine, theirs)):
+        if not all(map(np.array_equal, mine, theirs, strict=True)):
             raise InputError(
                 f"A paired difference needs the same rows in the same order, but these scores have {len(a.order):,} "
                 f"and {len(b.order):,} rows with other outcomes. Drop the incomplete rows before fitting."
@@ -70,7 +70,7 @@ class Score(Result):
     def std_err(self) -> float:
         return self.influence.std_err()
 
-    def difference(self, other: "Score") -> pd.DataFrame:
+    def difference(self, other: Score) -> pd.DataFrame:
         """This score minus the same score of another model on the same rows, with its paired standard error."""
         if type(other) is not type(self):
             raise InputError(f"The difference needs another {type(self).__name__}, not {type(other).__name__}.")

@@ -42,7 +42,7 @@ class Aft(AftFit):
         """
         return aft_tests.family_tests(self)
 
-    def anova(self, other: "Aft | None" = None) -> pd.DataFrame:
+    def anova(self, other: Aft | None = None) -> pd.DataFrame:
         """Likelihood-ratio tests: of this fit against a nested one, or else of each term given those before it."""
         return aft_tests.sequential_tests(self) if other is None else aft_tests.nested_test(self, other)
 

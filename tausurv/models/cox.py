@@ -32,7 +32,7 @@ class Cox(CoxPredictions):
         """The likelihood-ratio, Wald and score tests of β = 0. A robust fit also has the robust score test."""
         return cox_tests.global_tests(self)
 
-    def anova(self, other: "Cox | None" = None) -> pd.DataFrame:
+    def anova(self, other: Cox | None = None) -> pd.DataFrame:
         """Likelihood-ratio tests: of this fit against a nested one, or else of each term given those before it."""
         return cox_tests.sequential_tests(self) if other is None else cox_tests.nested_test(self, other)
 

@@ -32,7 +32,7 @@ class Denominators:
     lean: Floats
 
     @classmethod
-    def of(cls, sweep: Sweep, risk: Floats, events: Floats, room: Floats) -> "Denominators":
+    def of(cls, sweep: Sweep, risk: Floats, events: Floats, room: Floats) -> Denominators:
         total, lean = sweep.totals(risk, room), np.empty(len(sweep.pairs))
         hazard, factor = events.copy(), events.copy() if len(lean) else events
         logs = _efron(sweep.pairs, sweep.tied, total, hazard, factor, lean)

@@ -85,7 +85,7 @@ def _tied_times(
     p, most, loglik = x.shape[1], tied.max() + 1, 0.0
     ratio, mean, spread, gap = np.zeros(most), np.zeros((most, p)), np.zeros((most, p, p)), np.zeros(p)
     for stratum in range(len(bounds) - 1):
-        depth = tied[bounds[stratum] : bounds[stratum + 1]].max()
+        depth = int(tied[bounds[stratum] : bounds[stratum + 1]].max())
         end = first[bounds[stratum + 1]]
         pending, members = end, 0
         for j in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):

@@ -19,7 +19,7 @@ class Jet(NamedTuple):
     zq: Any = None
     qq: Any = None
 
-    def mirrored(self) -> "Jet":
+    def mirrored(self) -> Jet:
         """The jet of g(−z, −q), given that of g."""
         return self._replace(z=-self.z, q=None if self.q is None else -self.q)
 
@@ -29,7 +29,7 @@ class Family(ABC):
 
     has_shape = False
 
-    def with_shape(self, shape: float) -> "Family":
+    def with_shape(self, shape: float) -> Family:
         return self
 
     @property

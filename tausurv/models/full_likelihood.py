@@ -117,10 +117,10 @@ class FullLikelihood:
         x[self.rows[: self.n]] = self.x[:, : self.n].T
         return x
 
-    def first_columns(self, count: int) -> "FullLikelihood":
+    def first_columns(self, count: int) -> FullLikelihood:
         return replace(self, x=self.x[:count], centres=self.centres[:count], reach=self.reach[:count])
 
-    def thinned(self, step: int) -> "FullLikelihood":
+    def thinned(self, step: int) -> FullLikelihood:
         """The likelihood of every `step`-th run of rows, but for a constant. Runs are quicker to read than rows."""
         kept = np.flatnonzero(np.tile(np.arange(step * _RUN) < _RUN, self.n // (step * _RUN) + 1).take(self.rows))
         rows, n = self.rows[kept], int(kept.searchsorted(self.n))

@@ -26,7 +26,7 @@ class Increments:
     precision: Floats
     """1 / diag((XᵀWX)⁻¹) at each time, or 0 where it is singular."""
 
-    def take(self, times: Ints) -> "Increments":
+    def take(self, times: Ints) -> Increments:
         """Some of the times, in order. The usual case, a run from the first, copies nothing."""
         ties = np.diff(self.first)
         run = times[-1] == len(times) - 1

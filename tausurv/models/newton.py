@@ -55,7 +55,7 @@ class Solution:
     def infinite(self) -> Bools:
         return (np.abs(self.step) > self.noticeable) | self.adrift
 
-    def mapped(self, matrix: Floats, rows: Bools) -> "Solution":
+    def mapped(self, matrix: Floats, rows: Bools) -> Solution:
         """The solution for some `rows` of matrix @ θ. Its two points stay those of θ."""
         matrix, aliased = matrix[rows], self.aliased[rows]
         estimate, variance = matrix @ self.estimate, matrix @ self.variance @ matrix.T

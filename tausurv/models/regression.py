@@ -89,7 +89,7 @@ class Regression(Model):
         statistic = [wald(self.solution.estimate[k], self.covariance[np.ix_(k, k)]) for k in terms.values()]
         return chi_square_table({"term": list(terms)}, statistic, [len(k) for k in terms.values()])
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """A forest plot of the ratios. `look` goes to `plots.forest`, which also takes several models."""
         return plots.forest(self, ax, **look)
 

@@ -59,7 +59,7 @@ class Standardized(Result):
         """The restricted mean, minus that of the first level."""
         return self._frame(self.groups[1:], {"tau": np.array([self.tau])}, lambda v: v[..., 1:, -1:] - v[..., :1, -1:])
 
-    def plot(self, ax: "plots.Axes | None" = None, *, contrasts: bool = False, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, *, contrasts: bool = False, **look: Any) -> plots.Axes:
         """The curves, or their `contrasts`, joined between the estimated times. `look` goes to `plots.curves`."""
         if contrasts:
             look = plots.defaults(look, ylabel=f"Risk difference from {self.groups[0]}", reference=0)

@@ -36,7 +36,7 @@ class Censoring:
     """The number of events in each slot."""
 
     @classmethod
-    def of(cls, sets: RiskSets, competing: Bools, group: Ints) -> "Censoring":
+    def of(cls, sets: RiskSets, competing: Bools, group: Ints) -> Censoring:
         kind, n_groups = (sets.status + COMPETING * competing).astype(np.int8), int(group.max()) + 1
         at_risk, keep, events = np.empty(len(kind)), np.ones(len(kind)), np.zeros(len(sets.time))
         _censoring(sets.first, kind, group, n_groups, at_risk, keep, events)

@@ -42,7 +42,7 @@ class Sweep:
     delayed: bool
 
     @classmethod
-    def of(cls, sets: RiskSets, *, efron: bool) -> "Sweep":
+    def of(cls, sets: RiskSets, *, efron: bool) -> Sweep:
         n, events, delayed = len(sets.status), int(np.count_nonzero(sets.status)), sets.entering is not None
         most_pairs, none = min(events // 2, n - len(sets.time)) * efron, np.empty(0, np.int64)
         size = n + n * delayed + most_pairs + 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from tausurv.core.text import printable
 if TYPE_CHECKING:
     import matplotlib.axes
 
-Axes: TypeAlias = "matplotlib.axes.Axes"
-Panels: TypeAlias = Any
+type Axes = matplotlib.axes.Axes
+type Panels = Any
 """One Axes for one panel, and a flat array of them for several."""
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
@@ -42,7 +42,7 @@ def plain(label: object, width: int = 60) -> str:
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
 
 
-def one_axes(ax: "Axes | None", height: float = 4.2, width: float = 6.8) -> Axes:
+def one_axes(ax: Axes | None, height: float = 4.2, width: float = 6.8) -> Axes:
     """The given Axes, or that of a new figure with this size in inches."""
     return _axes(ax, 1, width, height)[0]
 

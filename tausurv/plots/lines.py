@@ -34,7 +34,7 @@ _UNNAMED = "_curve"
 
 def curves(
     table: pd.DataFrame,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     *,
     bands: bool | None = None,
     marks: bool | None = None,
@@ -99,7 +99,7 @@ def curves(
         for k, ((key, part), style) in enumerate(zip(parts.items(), _styles(ax, list(parts)), strict=True)):
             shade = colours[key[0] if key else None] = style["color"]
             shown = trace(part, ["estimate", *["lower", "upper"] * bands, *dotted], initial=initial, log=log)
-            names = ([] if label is None else [label]) + list(map(named_level, keys, key))
+            names = ([] if label is None else [label]) + list(map(named_level, keys, key, strict=True))
             name = ": ".join([", ".join(names)] * bool(names) + list(remarks[k : k + 1]))
             dots = {"marker": "o", "markersize": 3.5} if not steps and len(part) <= _MAX_DOTS else {}
             look = style | dots | {"label": plain(name) if names or name else _UNNAMED}

@@ -21,7 +21,7 @@ _WIDEST = 1e3
 
 
 def forest(
-    models: Any, ax: "Axes | None" = None, *, term: Any = None, numbers: bool = True, xlabel: str | None = None
+    models: Any, ax: Axes | None = None, *, term: Any = None, numbers: bool = True, xlabel: str | None = None
 ) -> Axes:
     """The hazard or time ratios of some models, with their intervals, on a logarithmic axis.
 

@@ -20,7 +20,7 @@ _KINDS: dict[str, dict[str, Any]] = {
 
 
 def survival(
-    table: pd.DataFrame, ax: "Axes | None" = None, *, kind: str = "survival", hazard: bool = False, **look: Any
+    table: pd.DataFrame, ax: Axes | None = None, *, kind: str = "survival", hazard: bool = False, **look: Any
 ) -> Axes:
     """A table of survival S, or with `hazard` one of H = −log S, drawn as this `kind`. `look` goes to `curves`.
 

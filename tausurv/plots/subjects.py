@@ -26,7 +26,7 @@ def swimmer(
     id: Any = None,
     milestones: Any = (),
     max_subjects: int = 200,
-    ax: "Axes | None" = None,
+    ax: Axes | None = None,
     xlabel: str = "Time",
 ) -> Axes:
     """A bar for each subject's follow-up, longest at the top, with its events, and an arrow if it ends censored.

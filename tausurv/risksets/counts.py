@@ -28,7 +28,7 @@ class Counts:
     def n_event(self) -> Floats:
         return self.exits[1] if len(self.exits) == 2 else self.exits[1:].sum(axis=0)
 
-    def take(self, slots: Ints) -> "Counts":
+    def take(self, slots: Ints) -> Counts:
         """Only these slots, which increase."""
         bounds, exits = np.searchsorted(slots, self.bounds), self.exits.take(slots, axis=1)
         return Counts(self.time.take(slots), bounds, self.n_risk.take(slots), self.n_left.take(slots), exits)

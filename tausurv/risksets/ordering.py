@@ -3,8 +3,6 @@
 An index is cast to unsigned in the hottest loops, which spares Numba's test for a negative one.
 """
 
-from typing import TypeVar
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,8 +14,6 @@ from tausurv.data.columns import read_only
 # The square root of the machine epsilon, as in R's survival::aeqSurv.
 NEAR_TIE = 2.0**-26
 _LANES = 512
-
-Scalar = TypeVar("Scalar", bound=np.generic)
 
 
 def sort_with_order(values: Floats, bounds: Ints | None = None) -> tuple[Floats, Ints]:
@@ -161,7 +157,7 @@ def _earlier_alike(codes: Ints, last: Ints) -> None:
         codes[i], last[code] = last[code], i
 
 
-def unsorted(values: NDArray[Scalar], order: Ints) -> NDArray[Scalar]:
+def unsorted[Scalar: np.generic](values: NDArray[Scalar], order: Ints) -> NDArray[Scalar]:
     """The inverse of `values[order]`."""
     if values.ndim > 1:  # NumPy gathers lines several times faster than it scatters them
         return values.take(unsorted(np.arange(len(order)), order), axis=0)

@@ -11,7 +11,7 @@ from tausurv.core.errors import InputError
 from tausurv.core.kernels import kernel
 from tausurv.data.columns import Factor, read_only
 from tausurv.data.surv import Outcome
-from tausurv.risksets.ordering import Scalar, merge_near_ties, regroup, sort_with_order, unsorted
+from tausurv.risksets.ordering import merge_near_ties, regroup, sort_with_order, unsorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +73,7 @@ class RiskSets:
         _renumber(units, np.full(units.max() + 1, -1, np.int32))
         return units
 
-    def unsort(self, values: NDArray[Scalar]) -> NDArray[Scalar]:
+    def unsort[Scalar: np.generic](self, values: NDArray[Scalar]) -> NDArray[Scalar]:
         """Values over sorted rows, back in the data's order."""
         return unsorted(values, self.order)
 

@@ -35,7 +35,7 @@ class CensoringDiagnostic(Result):
         """Quantiles of the time for which subjects would be followed if they had no event."""
         return self.curve.quantile(probs)
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """The censoring curve. `look` goes to `plots.curves`, and `.model.plot()` shows the covariates' effects."""
         return self.curve.plot(
             ax, kind="survival", **plots.defaults(look, ylabel="Probability of being uncensored", marks=False)

@@ -39,7 +39,7 @@ class Bounds(Result):
         curves = {name: replace(self.curve, estimate=p).at(times)["estimate"] for name, p in self._curves().items()}
         return self.curve.at(times).loc[:, :"estimate"].assign(**curves)
 
-    def plot(self, ax: "plots.Axes | None" = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, **look: Any) -> plots.Axes:
         """Kaplan-Meier's curves, with the range between the bounds shaded. `look` goes to `plots.curves`."""
         look = plots.defaults(look, title="Kaplan-Meier within Peterson's bounds", bands=True, marks=False)
         return plots.survival(self.table, ax, kind="survival", at=self.curve.at, **look)

@@ -73,7 +73,7 @@ class Envelope(Bounds):
         named |= {"dependent_in": labels(keys[2], DEPENDENT_IN), "difference": difference, "kendall_tau": kendall_tau}
         return pd.DataFrame(named).assign(tau=self.tau)
 
-    def plot(self, ax: "plots.Axes | None" = None, *, profile: str | None = None, **look: Any) -> plots.Axes:
+    def plot(self, ax: plots.Axes | None = None, *, profile: str | None = None, **look: Any) -> plots.Axes:
         """Kaplan-Meier's curves in their shaded envelopes. `look` goes to `plots.curves`.
 
         With `profile`, "rmst" or "survival", it draws that estimand at the horizon against Kendall's τ instead.
