@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from parity.quantities import Columns
+from tausurv.core.arrays import Floats
 from tausurv.data.columns import Column, Factor, Logical
 
 Encoded = tuple[str, str, bytes, tuple[str, ...]]
@@ -28,6 +29,12 @@ def encode(columns: Mapping[str, Column]) -> list[Encoded]:
 def decode(table: Mapping[str, Any]) -> Columns:
     """Doubles come back as bytes, and text as a list."""
     return {
-        name: np.frombuffer(values) if isinstance(values, bytes) else np.array(values, dtype=object)
+        name: _doubles(values) if isinstance(values, bytes) else np.array(values, dtype=object)
         for name, values in table.items()
     }
+
+
+def _doubles(raw: bytes) -> Floats:
+    """R's NA is a signalling NaN, on which NumPy's arithmetic warns."""
+    values = np.frombuffer(raw)
+    return np.where(missing, np.nan, values) if (missing := np.isnan(values)).any() else values

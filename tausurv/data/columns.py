@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tausurv.core.arrays import Bools, Floats, Ints
 from tausurv.core.errors import InputError, listing, suggestion
@@ -164,7 +165,7 @@ def logical_factor(column: Logical) -> Factor:
     return Factor(np.nan_to_num(column.values, nan=-1).astype(np.intp), ("FALSE", "TRUE"))
 
 
-def sorted_codes(values: Floats | Ints) -> tuple[Ints, Floats]:
+def sorted_codes(values: Floats | Ints) -> tuple[Ints, NDArray[Any]]:
     """The distinct values in order, and each row's place among them (−1 for NaN)."""
     if values.ndim != 1:
         raise InputError("A term with several columns cannot serve as a group, a stratum or a factor.")
@@ -172,8 +173,7 @@ def sorted_codes(values: Floats | Ints) -> tuple[Ints, Floats]:
     if -(2**31) < low <= high < 2**31 and high - low <= len(values):
         whole, present = np.empty(len(values), np.intp), np.zeros(int(high - low) + 1, np.bool_)
         if _offsets(read_only(values), int(low), whole, present):  # small integers need no hashing
-            codes = whole if present.all() else (np.cumsum(present) - 1).take(whole)
-            return codes, np.add(np.flatnonzero(present), low, dtype=np.float64)
+            return whole if present.all() else (np.cumsum(present) - 1).take(whole), np.flatnonzero(present) + low
     codes, distinct = pd.factorize(values, sort=True)
     return codes, np.asarray(distinct, np.float64)
 
