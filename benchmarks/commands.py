@@ -15,6 +15,8 @@ from benchmarks.sides import ROOT
 from benchmarks.tables import short
 from benchmarks.workload import Workload
 
+_AS_INSTALLED = {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
+"""An installed package has its bytecode, so a clone must be free to keep its own."""
 PLAN = """
 [data]
 path = "data.csv"
@@ -81,7 +83,7 @@ class Shell:
         """The fastest run's seconds, and its output."""
         runs, command = [], [sys.executable, "-c", code, *arguments]
         for _ in range(rounds):
-            began, variables = time.perf_counter(), os.environ | {"PYTHONPATH": str(ROOT)} | environment
+            began, variables = time.perf_counter(), os.environ | _AS_INSTALLED | environment
             done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=self.folder, env=variables)
             runs.append((time.perf_counter() - began, done.stdout))
         return min(runs)
